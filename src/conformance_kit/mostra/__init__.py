@@ -1,0 +1,1 @@
+"""The Mostra host suite, and the shim's side of its harness protocol."""

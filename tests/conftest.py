@@ -1,0 +1,22 @@
+"""Settings that every test shares."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+# Tests call the installed commands by name, as users do.
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+# The kit's own tests must not write to the summary of the CI job that runs them.
+for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "MOSTRA_BUNDLE", "MOSTRA_RUNTIME_BIN"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
