@@ -1,0 +1,74 @@
+"""The file of expected failures."""
+
+import json
+from collections.abc import Collection
+from os import PathLike
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, ConfigDict, Field
+
+from conformance_kit.engine.documents import Document, nearest, parse_document, read_bytes
+from conformance_kit.engine.failures import UsageError
+
+MAX_BYTES = 8 * 2**20
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+Text = Annotated[str, AfterValidator(_not_blank), Field(json_schema_extra={"pattern": r"\S"})]
+
+
+class Requires(Document):
+    """A target that stops declaring one of these is not conformant."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    ports: list[Text] = []
+    features: list[Text] = []
+
+
+class Baseline(Document):
+    """The failures that a target is known to have. It may only shrink."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    json_schema: str | None = Field(default=None, alias="$schema")
+    # Not Literal[1], which would take true and 1.0.
+    schema_version: int = Field(ge=1, le=1)
+    expected_failures: dict[str, Text] = Field(description="A reason for each scenario id.")
+    fails_at: dict[str, Text] = Field(default={}, description="The only check at which each may fail.")
+    requires: Requires = Field(default_factory=Requires)
+    edition: int = Field(default=1, ge=1, description="The catalogue edition that the file was made for.")
+
+    def to_text(self) -> str:
+        return json.dumps(self.model_dump(by_alias=True, exclude_none=True), indent=2, ensure_ascii=False) + "\n"
+
+
+def parse_baseline(data: bytes, name: str) -> Baseline:
+    baseline = parse_document(Baseline, data, name)
+    for id in baseline.fails_at:
+        if id not in baseline.expected_failures:
+            suggestion = nearest(id, baseline.expected_failures)
+            raise UsageError(f'{name}: "failsAt" names {id}, which "expectedFailures" does not{suggestion}')
+    return baseline
+
+
+def refuse_unknown_ids(baseline: Baseline, known_ids: Collection[str], name: str) -> None:
+    known = set(known_ids)
+    if unknown := [id for id in baseline.expected_failures if id not in known]:
+        named = ", ".join(json.dumps(id) + nearest(id, known) for id in unknown[:10])
+        more = f" and {len(unknown) - 10} more" if len(unknown) > 10 else ""
+        raise UsageError(f"{name}: no scenario has the id {named}{more}")
+
+
+def read_baseline(path: str | PathLike[str], known_ids: Collection[str] | None = None) -> Baseline:
+    """Reads a baseline file. A fault in it, or an id outside `known_ids`, raises `UsageError`."""
+    baseline = parse_baseline(read_bytes(Path(path), MAX_BYTES), str(path))
+    if known_ids is not None:
+        refuse_unknown_ids(baseline, known_ids, str(path))
+    return baseline

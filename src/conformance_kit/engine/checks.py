@@ -1,0 +1,118 @@
+"""The assertions of a scenario.
+
+Each has a slug, its *check*, at which a baseline can pin a failure. Slugs are lower case with hyphens. When
+one scenario reaches a slug from several places, as through a shared step, the later places are numbered:
+`answered`, `answered.2`. A loop is one place.
+"""
+
+import sys
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import TypeVar
+
+from conformance_kit.engine.context import Context, current
+from conformance_kit.engine.failures import Failed
+from conformance_kit.engine.values import contrast, same, show
+
+Value = TypeVar("Value")
+
+FIRST_PAUSE = 0.001
+LONGEST_PAUSE = 0.05
+
+
+def expect(check: str, observed: object, *, equals: object, what: str = "", likely: str | None = None) -> None:
+    """Two JSON values are equal. `what` names the value; `likely` is a guess at the cause."""
+    with checking(check):
+        if not same(equals, observed):
+            expected, seen = contrast(equals, observed)
+            raise Failed(f"{what}: {expected}" if what else expected, seen, likely=likely)
+
+
+def require(check: str, holds: object, expected: str, observed: object, *, likely: str | None = None) -> None:
+    """`holds` is true. `expected` is prose; `observed` is prose or a JSON value."""
+    with checking(check):
+        if not holds:
+            raise Failed(expected, _prose(observed), likely=likely)
+
+
+def present(check: str, value: Value | None, expected: str, *, likely: str | None = None) -> Value:
+    """Gives back a value that must not be None."""
+    with checking(check):
+        if value is None:
+            raise Failed(expected, "none", likely=likely)
+        return value
+
+
+def should(check: str, holds: object, expected: str, observed: object, *, likely: str | None = None) -> None:
+    """Like `require`, for a SHOULD rule: the scenario goes on, and ends as a warning."""
+    try:
+        require(check, holds, expected, observed, likely=likely)
+    except Failed as warning:
+        context = current()
+        context.warning = context.warning or warning
+
+
+async def until(
+    check: str,
+    read: Callable[[], Awaitable[Value]],
+    holds: Callable[[Value], object],
+    expected: str,
+    *,
+    longer_by: float = 0,
+    likely: str | None = None,
+) -> Value:
+    """Reads until the value holds, and gives it back. It waits the run's patience, and `longer_by` seconds."""
+    import anyio
+
+    seconds = current().run.settings.patience + longer_by
+    deadline = anyio.current_time() + seconds
+    pause = FIRST_PAUSE
+    with checking(check, expected):
+        while True:
+            # Decided before the read, so that a stalled machine still gets one look after the deadline.
+            last_look = anyio.current_time() >= deadline
+            if holds(value := await read()):
+                return value
+            if last_look:
+                raise Failed(expected, f"after {seconds:g} s, still {_prose(value)}", likely=likely)
+            await anyio.sleep(pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
+
+
+@contextmanager
+def checking(check: str, expected: str = "") -> Iterator[None]:
+    """Names a step. The check holds if the block ends, and names a failure or a timeout inside it.
+
+    A client should make each call inside one: a baseline's pin can only move on from a check that is seen
+    to hold.
+    """
+    context = current()
+    name = _name_here(context, check)
+    entry = (name, expected)
+    context.checks_made += 1
+    context.open_checks.append(entry)
+    try:
+        yield
+    except Failed as failure:
+        failure.check = failure.check or name
+        raise
+    else:
+        context.held[name] = None
+    finally:
+        context.open_checks.remove(entry)
+
+
+def _name_here(context: Context, check: str) -> str:
+    site: list[Hashable] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not frame.f_globals.get("__name__", "").startswith(("asyncio.", "anyio.")):
+        site += frame.f_code.co_filename, frame.f_lineno
+        frame = frame.f_back
+    sites = context.check_sites.setdefault(check, {})
+    number = sites.setdefault(tuple(site), len(sites) + 1)
+    return check if number == 1 else f"{check}.{number}"
+
+
+def _prose(value: object) -> str:
+    return value if isinstance(value, str) and value else show(value)

@@ -1,0 +1,121 @@
+"""The JSON files that users keep: reading them with exact complaints, and writing them whole."""
+
+import difflib
+import json
+import os
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+
+from conformance_kit.engine.failures import UsageError
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(
+        strict=True, frozen=True, alias_generator=to_camel, validate_by_name=True, defer_build=True
+    )
+
+
+Model = TypeVar("Model", bound=Document)
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise UsageError(f"{path} is larger than the limit of {limit // 2**20} MiB")
+    return data
+
+
+def parse_document(model: type[Model], data: bytes, name: str) -> Model:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise UsageError(f"{name}: the key {json.dumps(key)} appears twice in one object; keep one")
+        return members
+
+    try:
+        value = json.loads(data, object_pairs_hook=without_repeats)
+        return model.model_validate(value, by_alias=True, by_name=False)
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{name}, {_syntax_complaint(error)}") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{name}: byte {error.start} is not valid text; save the file as UTF-8") from None
+    except RecursionError:
+        raise UsageError(f"{name} is nested too deeply") from None
+    except ValidationError as error:
+        raise UsageError(f"{name}: {_shape_complaint(model, error)}") from None
+    except ValueError as error:
+        raise UsageError(f"{name}: {error}") from None
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """A suggestion to end a complaint with, or nothing."""
+    matches = difflib.get_close_matches(word[:200], list(known), n=3, cutoff=0.6)
+    return f" (nearest: {', '.join(matches)})" if matches else ""
+
+
+def write_atomically(path: Path, text: str, *, overwrite: bool = True) -> None:
+    """The file is whole at every moment: the old one until the new one is on disk."""
+    real = path.resolve()
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=real.parent, prefix=".writing-") as scratch:
+            draft = Path(scratch, "draft")
+            with draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            if not overwrite:
+                os.link(draft, real)
+                return
+            if real.exists():
+                draft.chmod(real.stat().st_mode)
+            draft.replace(real)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _syntax_complaint(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        cause = "the file is empty"
+    elif before.endswith(",") and rest[:1] in ("}", "]"):
+        error = json.JSONDecodeError("", error.doc, len(before) - 1)
+        cause = "a trailing comma, which JSON does not allow"
+    elif re.match(r",\s*[}\]]", rest):
+        cause = "a trailing comma, which JSON does not allow"
+    elif rest.startswith(("//", "/*", "#")):
+        cause = "a comment, which JSON does not allow"
+    elif rest.startswith(("<<<<<<<", "=======", ">>>>>>>")):
+        cause = "a merge conflict marker"
+    elif rest.startswith(("'", "\N{LEFT DOUBLE QUOTATION MARK}", "\N{RIGHT DOUBLE QUOTATION MARK}")):
+        cause = 'a quotation mark that JSON does not take; use "'
+    else:
+        cause = f"not JSON: {error.msg.removesuffix(' at').lower()}"
+    return f"line {error.lineno}, column {error.colno}: {cause}"
+
+
+def _shape_complaint(model: type[Document], error: ValidationError) -> str:
+    # A misspelt key is both unknown and missing, and the first says more.
+    problem = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
+    place = " > ".join(json.dumps(part) for part in problem["loc"]) or "the top level"
+    if problem["type"] == "extra_forbidden":
+        schema = model.model_json_schema()
+        keys = [key for part in (schema, *schema.get("$defs", {}).values()) for key in part["properties"]]
+        return f"unknown key {place}{nearest(str(problem['loc'][-1]), keys)}"
+    if problem["type"] == "missing":
+        return f"the key {place} is missing"
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"{place} must be a JSON object"
+    return f"{place}: {problem['msg'].removeprefix('Value error, ').replace('Input should', 'must')}"

@@ -1,0 +1,48 @@
+"""What the engine tells its listeners. Every report format is a listener, and nothing else."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from conformance_kit.engine.report import Exchange, Outcome, Report
+
+
+@dataclass(frozen=True)
+class RunStarted:
+    #: Scenarios times repetitions.
+    attempts: int
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+
+
+@dataclass(frozen=True)
+class AttemptStarted:
+    id: str
+
+
+@dataclass(frozen=True)
+class AttemptEnded:
+    id: str
+
+
+@dataclass(frozen=True)
+class ScenarioJudged:
+    """Comes once for each outcome of the report, in catalogue order."""
+
+    outcome: Outcome
+    #: Both are empty unless `Settings.transcripts` is on, and in a merge.
+    transcript: Sequence[Exchange] = ()
+    stderr: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class RunFinished:
+    """Comes last, after an interruption too."""
+
+    report: Report
+
+
+Event = RunStarted | Notice | AttemptStarted | AttemptEnded | ScenarioJudged | RunFinished
+Listener = Callable[[Event], None]

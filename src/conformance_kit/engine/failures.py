@@ -1,0 +1,51 @@
+"""The ways in which a scenario, or a whole run, ends early."""
+
+from typing import Literal
+
+FailureCause = Literal["check", "harness", "kit"]
+SkipCause = Literal["target", "environment", "inconclusive"]
+
+
+class UsageError(Exception):
+    """The user asked for something that cannot be done. It ends the run, with exit code 2."""
+
+
+class Failed(Exception):
+    """The scenario fails. Without `check`, it takes the name of the `checking` block around it.
+
+    `cause` is "check" when the target broke a rule, refused, hung or died after its handshake, and
+    "harness" when it could not be started or reached, or broke its handshake or framing. A baseline can
+    excuse only the first.
+    """
+
+    def __init__(
+        self,
+        expected: str,
+        observed: str,
+        *,
+        check: str | None = None,
+        likely: str | None = None,
+        cause: FailureCause = "check",
+    ) -> None:
+        super().__init__(f"expected {expected}, observed {observed}")
+        self.expected = expected
+        self.observed = observed
+        self.check = check
+        self.likely = likely
+        self.cause: FailureCause = cause
+
+    def renamed(self, check: str) -> "Failed":
+        return Failed(self.expected, self.observed, check=check, likely=self.likely, cause=self.cause)
+
+
+class Skipped(Exception):
+    """The scenario cannot be judged.
+
+    `cause` is "target" when the target lacks a port or feature, "environment" when this machine lacks a
+    tool or a flag was not given, and "inconclusive" when the behaviour did not show in this run.
+    """
+
+    def __init__(self, cause: SkipCause, reason: str) -> None:
+        super().__init__(reason)
+        self.cause: SkipCause = cause
+        self.reason = reason

@@ -1,0 +1,97 @@
+"""A run's beginning and end: nothing that it made or started outlives it."""
+
+import os
+import secrets
+import signal
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
+
+import anyio
+import psutil
+
+from conformance_kit.engine.context import Run
+from conformance_kit.engine.repetition import first_leaf
+from conformance_kit.engine.scratch import make_run_directory, remove_tree
+from conformance_kit.engine.settings import Settings
+from conformance_kit.engine.suite import flags_of
+
+Result = TypeVar("Result")
+
+GRACE_SECONDS = 1.0
+
+
+@asynccontextmanager
+async def open_run(
+    options: object, settings: Settings, on_notice: Callable[[str], None] = lambda text: None
+) -> AsyncIterator[Run]:
+    # The token is in the name, so that a run inside a run adds its marker and hides none.
+    run = Run(settings, make_run_directory(), f"CONFORMANCE_RUN_{secrets.token_hex(8).upper()}", on_notice)
+    try:
+        values = (getattr(options, name) for name, flag in flags_of(options).items() if flag.secret)
+        run.secrets.update(filter(None, values))
+        yield run
+    finally:
+        with anyio.CancelScope(shield=True):
+            if not settings.leave_daemons and (names := await end_marked(run.marker)):
+                run.notice(f"ended processes that outlived their scenario: {', '.join(names)}")
+        remove_tree(run.directory)
+
+
+async def end_marked(marker: str) -> list[str]:
+    """Ends every process that has `marker` in its environment, and names them."""
+    ended: dict[int, str] = {}
+    deadline = anyio.current_time() + GRACE_SECONDS
+    while (marked := _marked(marker)) and anyio.current_time() < deadline + GRACE_SECONDS:
+        for process in marked:
+            with suppress(psutil.Error):
+                if process.pid not in ended:
+                    ended[process.pid] = f"{process.name()} (pid {process.pid})"
+                    process.terminate()
+                elif anyio.current_time() > deadline:
+                    process.kill()
+        await anyio.sleep(0.01)
+    return list(ended.values())
+
+
+def _marked(marker: str) -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            if pid != os.getpid() and marker in (process := psutil.Process(pid)).environ():
+                found.append(process)
+    return found
+
+
+def interruptible(work: Callable[[], Awaitable[Result]]) -> Result:
+    """Runs `work` in a new event loop.
+
+    Ctrl-C, SIGTERM and SIGHUP cancel it, and `KeyboardInterrupt` is raised once it has cleaned up.
+    """
+
+    async def until_signalled() -> list[Result]:
+        if threading.current_thread() is not threading.main_thread():
+            return [await work()]
+        results = []
+        # A signal that the caller chose to ignore, as nohup does, stays ignored.
+        hangup = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hangup) as signals:
+
+            async def cancel_on_signal() -> None:
+                await anext(signals)
+                tasks.cancel_scope.cancel()
+
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(cancel_on_signal)
+                results.append(await work())
+                tasks.cancel_scope.cancel()
+        return results
+
+    try:
+        results = anyio.run(until_signalled)
+    except ExceptionGroup as group:
+        raise first_leaf(group) from None
+    if not results:
+        raise KeyboardInterrupt
+    return results[0]

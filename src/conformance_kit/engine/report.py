@@ -1,0 +1,110 @@
+"""The report of a run: what `--json` prints, and what every other format is made from."""
+
+import json
+from collections import Counter
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from conformance_kit.engine.baseline import Baseline
+from conformance_kit.engine.documents import Document
+from conformance_kit.engine.failures import FailureCause, SkipCause
+
+Status = Literal["passed", "warning", "failed", "expected-failure", "unexpected-pass", "skipped"]
+
+
+class Exchange(Document):
+    """One message of a transcript, redacted and clipped. A gap in `number` is messages left out."""
+
+    number: int
+    at_ms: float = Field(description="Since the scenario began. Negative if recorded before that.")
+    sender: str
+    receiver: str
+    summary: str
+    text: str
+
+
+class Finding(Document):
+    """Why a scenario failed or warned."""
+
+    expected: str
+    observed: str
+    likely: str | None = Field(default=None, description="A guess at the cause.")
+    after_message: int = Field(default=0, description="The number of the last message before it was seen.")
+    messages: list[Exchange] = []
+    stderr: list[str] = []
+    rerun: str = ""
+
+
+class Outcome(Document):
+    id: str
+    title: str
+    covers: list[str] = []
+    edition: int = 1
+    status: Status
+    cause: FailureCause | SkipCause | None = None
+    check: str | None = None
+    reason: str | None = None
+    started_ms: int = Field(default=0, description="Since the run began.")
+    duration_ms: int = 0
+    held: list[str] = Field(default=[], description="For a failure, the checks that held before it.")
+    finding: Finding | None = None
+    stale: bool = Field(default=False, description="Its baseline entry no longer describes the target.")
+    runs: int = 1
+    failed_runs: int = 0
+
+    @property
+    def red(self) -> bool:
+        return self.status == "failed" or self.stale
+
+
+class TargetFacts(Document):
+    """What the target declared. Ports and features are those of every one of its handshakes."""
+
+    name: str
+    version: str
+    ports: list[str]
+    features: list[str]
+
+
+class Report(Document):
+    """A suite may add members of its own, such as `host` and `instance`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    schema_version: Literal[1] = 1
+    suite: str
+    kit_version: str
+    ok: bool
+    target: TargetFacts | None = None
+    outcomes: list[Outcome]
+    problems: list[str] = Field(default=[], description="Reasons for a red verdict beyond the outcomes.")
+    notices: list[str] = []
+    caveats: list[str] = []
+    tallies: dict[str, int] = {}
+    baseline: Baseline | None = None
+    catalogue_size: int
+    selection: str = Field(description="A digest of the ids that were selected, before sharding.")
+    shard: list[int] | None = Field(default=None, min_length=2, max_length=2, description="I and N.")
+    interrupted: bool = False
+    duration_ms: int = 0
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return 130
+        if any(outcome.cause == "kit" for outcome in self.outcomes):
+            return 2
+        return 0 if self.ok else 1
+
+    @property
+    def counts(self) -> Counter[str]:
+        """Outcomes by status, where "unexpected-pass" counts every stale entry."""
+        return Counter("unexpected-pass" if item.stale else item.status for item in self.outcomes)
+
+    def to_json(self) -> str:
+        document: dict[str, Any] = self.model_dump(by_alias=True, exclude_none=True)
+        for outcome in document["outcomes"]:
+            outcome.setdefault("cause", None)
+            outcome.setdefault("check", None)
+        return json.dumps(document, separators=(",", ":"))

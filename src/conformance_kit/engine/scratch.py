@@ -1,0 +1,39 @@
+"""The directories of a run."""
+
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+#: A Unix socket's path has about 100 bytes, and a target needs some 45 of them below the run's directory.
+LONGEST_PARENT = 40
+
+
+def make_run_directory() -> Path:
+    parent = tempfile.gettempdir()
+    if sys.platform == "darwin" or len(os.fsencode(parent)) > LONGEST_PARENT:
+        parent = "/tmp"
+    return Path(tempfile.mkdtemp(prefix="mc-", dir=parent))
+
+
+def remove_tree(top: Path) -> None:
+    """Removes a directory whatever modes a target gave to its parts. Links are not followed."""
+    shutil.rmtree(top, ignore_errors=True)
+    if top.is_dir() and not top.is_symlink():
+        top.chmod(0o700)
+        for parent, names, _ in os.walk(top):
+            for path in (Path(parent, name) for name in names):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+        shutil.rmtree(top, ignore_errors=True)
+
+
+def copy_tree(source: Path, destination: Path) -> None:
+    """Copies files, directories and links. Sockets and pipes mean nothing once their process is gone."""
+
+    def special(parent: str, names: list[str]) -> list[str]:
+        paths = (Path(parent, name) for name in names)
+        return [path.name for path in paths if not (path.is_symlink() or path.is_dir() or path.is_file())]
+
+    shutil.copytree(source, destination, symlinks=True, ignore=special)

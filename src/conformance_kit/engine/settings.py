@@ -1,0 +1,23 @@
+"""How a run is chosen and scheduled, whatever the suite."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    edition: int | None = None
+    shard: tuple[int, int] | None = None
+    jobs: int | None = None
+    repeat: int = 1
+    fail_fast: bool = False
+    #: Seconds for each scenario, its target's start included.
+    timeout: float = 240
+    #: Seconds that `until` waits for a condition.
+    patience: float = 30
+    keep: Path | None = None
+    leave_daemons: bool = False
+    #: Hold every scenario's messages for a listener, not only the last ones of a failure.
+    transcripts: bool = False
