@@ -1,0 +1,316 @@
+"""The harness protocol's params and results.
+
+Attributes are snake_case and the wire is camelCase. Nothing is coerced, unknown members are ignored, and an
+optional member is absent, never null, unless its type says otherwise.
+"""
+
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import SkipJsonSchema
+
+from conformance_kit.mostra.diagnostics import diagnostic as diagnostic
+from conformance_kit.mostra.diagnostics import protocol_error as protocol_error
+from conformance_kit.mostra.diagnostics import refusal as refusal
+from conformance_kit.mostra.revision import HARNESS_REVISION as HARNESS_REVISION
+
+PORTS = (
+    "submissions",
+    "drafts",
+    "identity",
+    "trustedControls",
+    "secrets",
+    "addressing",
+    "reviews",
+    "capture",
+)
+FEATURES = ("attach", "faults", "events", "isolated", "durable", "payloads")
+STATE_DIR_VARIABLE = "MOSTRA_CONFORMANCE_STATE_DIR"
+
+_FROM_WIRE = "wire"
+_PROBLEMS_SHOWN = 3
+Value = TypeVar("Value")
+
+
+def _not_null(value: object, info: ValidationInfo) -> object:
+    if value is None and info.context == _FROM_WIRE:
+        raise ValueError("should be left out rather than null")
+    return value
+
+
+def _whole(value: object) -> object:
+    # JSON has one kind of number, and some encoders write 1 as 1.0.
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
+#: None in Python, and absent on the wire.
+Omittable = Annotated[Value | SkipJsonSchema[None], BeforeValidator(_not_null), Field(exclude_if=_is_none)]
+Whole = Annotated[int, BeforeValidator(_whole)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        strict=True,
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def from_wire(cls, value: object) -> Self:
+        """Raises `ValidationError`, which `problems` puts into words."""
+        return cls.model_validate(value, by_name=False, context=_FROM_WIRE)
+
+    def to_wire(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+
+def problems(error: ValidationError) -> str:
+    """The first few places where a value has the wrong shape, on one line."""
+    found = error.errors(include_url=False, include_context=False, include_input=False)
+    shown = [
+        f"{'.'.join(map(str, each['loc'])) or 'the value'} {_in_words(each['type'], each['msg'])}"
+        for each in found[:_PROBLEMS_SHOWN]
+    ]
+    more = len(found) - len(shown)
+    return "; ".join(shown) + (f"; and {more} more" if more else "")
+
+
+def _in_words(kind: str, message: str) -> str:
+    plain = {
+        "missing": "is missing",
+        "model_type": "should be an object",
+        "dict_type": "should be an object",
+        "list_type": "should be an array",
+    }
+    return plain.get(kind) or message.removeprefix("Input ").removeprefix("Value error, ")
+
+
+class Diagnostic(Model):
+    """The `data` of a JSON-RPC error. Later releases may add severities and phases."""
+
+    code: str = Field(pattern=r"^MOSTRA_[A-Z0-9]+_[A-Z0-9_]+$")
+    severity: str
+    message: str
+    phase: str
+    docs: str
+    hint: Omittable[str] = None
+
+
+class Software(Model):
+    name: str
+    version: str
+
+
+class InitializeParams(Model):
+    revision: str
+    kit: Software
+
+
+class HostDescription(Model):
+    """What an `initialize` handler returns."""
+
+    host: Software
+    ports: list[str]
+    features: list[str]
+
+
+class InitializeResult(HostDescription):
+    revision: str
+
+
+class StartParams(Model):
+    home: str
+    env: dict[str, str]
+    mode: Omittable[Literal["spawn", "attach"]] = None
+
+
+class InstanceInfo(Model):
+    model_config = ConfigDict(extra="allow")
+
+    home: str
+    mode: str
+    pid: Whole
+    version: str
+    platform: str
+
+
+class Coded(Model):
+    """As much of a diagnostic as a shim has to relay."""
+
+    model_config = ConfigDict(extra="allow")
+
+    code: str
+
+
+class StartResult(Model):
+    revision: str
+    instance: InstanceInfo
+    warnings: list[Coded]
+
+
+class CallParams(Model):
+    method: str
+    params: Any = None
+    timeout_ms: Omittable[float] = None
+
+
+class CallError(Model):
+    code: Whole
+    data: Coded
+
+
+class CallResult(Model):
+    """The instance's answer, or its refusal."""
+
+    result: Any = None
+    error: Omittable[CallError] = None
+
+
+class StoredDelivery(Model):
+    delivery_id: str
+    submission_id: str
+    artifact_id: str
+    kind: str
+    calls: Whole
+    stored: Whole
+    attempts: list[Whole]
+    channel: str
+    viewer_kind: str
+    viewer_ref: Omittable[str] = None
+    order: Whole
+    #: With the feature `payloads`: what the host stored from the envelope's `results.answers`.
+    answers: Any = None
+
+
+class StoredDraft(Model):
+    artifact_id: str
+    viewer_id: str
+    revision: str
+    kind: str
+
+
+class StoredActivation(Model):
+    artifact_id: str
+    control: str
+    view_id: str
+
+
+class PortCall(Model):
+    artifact_id: str
+
+    @property
+    def answered(self) -> bool:
+        """False if the port failed or hung. An `answer` of None may also mean that it answered null."""
+        return "answer" in self.model_fields_set
+
+
+class Person(Model):
+    ref: str
+    name: Omittable[str] = None
+
+
+class StoredIdentity(PortCall):
+    via: str
+    headers: list[str]
+    answer: Person | None = None
+
+
+class Policy(Model):
+    submit_channels: list[str]
+    controls: Omittable[list[str]] = None
+
+
+class StoredPolicy(PortCall):
+    answer: Omittable[Policy] = None
+
+
+class StoredSecret(Model):
+    artifact_id: str
+    name: str
+
+
+class ExternalBase(Model):
+    origin: str
+    mode: Omittable[str] = None
+
+
+class StoredAddressing(PortCall):
+    listener: str
+    local: str
+    answer: ExternalBase | None = None
+
+
+class StoredReview(Model):
+    kind: str
+    artifact_id: str
+    thread_id: Omittable[str] = None
+    status: Omittable[str] = None
+    review_set_id: Omittable[str] = None
+    candidate_id: Omittable[str] = None
+
+
+class StoredCapture(Model):
+    artifact_id: str
+    thread_id: str
+    sha256: str
+
+
+class StoreResult(Model):
+    deliveries: list[StoredDelivery]
+    drafts: list[StoredDraft]
+    activations: list[StoredActivation]
+    identity: list[StoredIdentity]
+    policies: list[StoredPolicy]
+    secrets: list[StoredSecret]
+    addressing: Omittable[list[StoredAddressing]] = None
+    reviews: Omittable[list[StoredReview]] = None
+    captures: Omittable[list[StoredCapture]] = None
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(deliveries=[], drafts=[], activations=[], identity=[], policies=[], secrets=[])
+
+
+class ScriptParams(Model):
+    """`answer` is plain JSON. What it may be depends on the port."""
+
+    port: Literal["submissions", "trustedControls", "identity", "secrets", "addressing"]
+    answer: Any
+
+
+class EventFilter(Model):
+    artifacts: Omittable[list[str]] = None
+    types: Omittable[list[str]] = None
+
+
+class EventsParams(Model):
+    name: str
+    filter: EventFilter
+    pages: Whole
+    timeout_ms: float
+
+
+class Event(Model):
+    """Passed on whole: `to_wire` gives its other members too."""
+
+    model_config = ConfigDict(extra="allow")
+
+    cursor: str
+    type: str
+    payload: Any = None
+
+
+class EventPage(Model):
+    cursor: str
+    events: list[Event]
+
+
+class EventsResult(Model):
+    pages: list[EventPage]

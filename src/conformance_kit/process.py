@@ -1,0 +1,188 @@
+"""A child process with an owner, who drains its stderr, watches for its exit and ends its whole group."""
+
+import os
+import signal
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+
+import anyio
+from anyio.abc import Process
+
+from conformance_kit.rpc.streams import DescriptorStream
+from conformance_kit.tasks import background
+
+TAIL_LINES = 40
+TAIL_BYTES = 64 * 1024
+_READ_BYTES = 64 * 1024
+#: A pipe holds at most this much, so reading it stops here even if a flood keeps it full.
+_PIPE_BYTES = 1024 * 1024
+_FIRST_PAUSE = 0.001
+_LONGEST_PAUSE = 0.05
+
+
+class Child:
+    """Made by `open_child`. `stdio` writes to its stdin and reads its stdout."""
+
+    def __init__(
+        self,
+        process: Process,
+        stdio: DescriptorStream,
+        stderr: int,
+        on_stderr: Callable[[bytes], object] | None,
+        grace: float,
+    ) -> None:
+        self.pid = process.pid
+        self.stdio = stdio
+        #: Seconds that `end` allows after closing stdin, and again after SIGTERM. The owner may change them.
+        self.exit_grace = grace
+        self.term_grace = grace
+        self._process = process
+        self._stderr: int | None = stderr
+        self._on_stderr = on_stderr
+        self._tail = bytearray()
+        self._group_gone = False
+
+    @property
+    def returncode(self) -> int | None:
+        return self._process.returncode
+
+    async def wait(self) -> int:
+        """Waits for the exit, even if a grandchild keeps the pipes open."""
+        return await self._process.wait()
+
+    def describe_exit(self) -> str:
+        """Such as "exited with status 3" or "was killed by SIGKILL"."""
+        status = self.returncode
+        if status is None:
+            return "is still running"
+        if status >= 0:
+            return f"exited with status {status}"
+        names = {known.value: known.name for known in signal.Signals}
+        return f"was killed by {names.get(-status, f'signal {-status}')}"
+
+    def stderr_tail(self) -> list[str]:
+        """The last lines that it has written so far."""
+        self.catch_up_on_stderr()
+        lines = self._tail.decode(errors="replace").splitlines()
+        return [line for line in lines if line.strip()][-TAIL_LINES:]
+
+    def catch_up_on_stderr(self) -> None:
+        """Takes in whatever is waiting in the pipe at this moment."""
+        for _ in range(_PIPE_BYTES // _READ_BYTES):
+            if not self._read_stderr():
+                break
+
+    def signal_group(self, number: int) -> bool:
+        """Signals the child and all that it started in its group. False if none of them is left."""
+        if not self._group_gone:
+            try:
+                os.killpg(self.pid, number)
+            except (ProcessLookupError, PermissionError):  # macOS gives the second for a group of zombies.
+                # The number may now be given to a stranger, so it is never used again.
+                self._group_gone = True
+        return not self._group_gone
+
+    async def kill(self) -> None:
+        """SIGKILL to the whole group, as in a crash."""
+        self.signal_group(signal.SIGKILL)
+        with anyio.CancelScope(shield=True):
+            await self.wait()
+
+    async def end(self) -> None:
+        """Closes stdin, then sends the group SIGTERM, then SIGKILL, going on as soon as each has worked."""
+        try:
+            with anyio.CancelScope(shield=True):
+                await self.stdio.send_eof()
+                with anyio.move_on_after(self.exit_grace):
+                    await self.wait()
+                if self.signal_group(signal.SIGTERM):
+                    with anyio.move_on_after(self.term_grace):
+                        await self.wait()
+                        await self._wait_for_group()
+        finally:
+            await self.kill()
+
+    async def _wait_for_group(self) -> None:
+        pause = _FIRST_PAUSE
+        while self.signal_group(0) and _has_living_member(self.pid):
+            await anyio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _read_stderr(self) -> bytes | None:
+        """Empty at the end of the output, and None when nothing is waiting."""
+        if self._stderr is None:
+            return b""
+        try:
+            chunk = os.read(self._stderr, _READ_BYTES)
+        except BlockingIOError:
+            return None
+        self._tail += chunk
+        del self._tail[:-TAIL_BYTES]
+        if chunk and self._on_stderr:
+            self._on_stderr(chunk)
+        return chunk
+
+    async def _drain_stderr(self, stderr: int) -> None:
+        # Shielded, since a child that is being ended must not block on a full pipe.
+        with anyio.CancelScope(shield=True), suppress(anyio.ClosedResourceError):
+            while self._read_stderr() != b"":
+                await anyio.wait_readable(stderr)
+
+    def _stop_draining(self, stderr: int) -> None:
+        self.catch_up_on_stderr()
+        self._stderr = None
+        anyio.notify_closing(stderr)
+
+
+@asynccontextmanager
+async def open_child(
+    command: str | Sequence[str],
+    *,
+    env: Mapping[str, str],
+    cwd: str | os.PathLike[str] | None = None,
+    grace: float = 5,
+    merge_output: bool = False,
+    on_stderr: Callable[[bytes], object] | None = None,
+) -> AsyncIterator[Child]:
+    """Starts a shell command or an argument list, and ends it with the block. Raises OSError if it cannot.
+
+    With `merge_output`, stdout is drained along with stderr: use it when nobody will read `stdio`.
+    """
+    with ExitStack() as ours, ExitStack() as theirs:
+        (stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr) = os.pipe(), os.pipe(), os.pipe()
+        for descriptor in stdin, stdout, stderr:
+            theirs.callback(os.close, descriptor)
+        ours.callback(os.close, from_stderr)
+        os.set_blocking(from_stderr, False)
+        async with DescriptorStream(from_stdout, to_stdin) as stdio, background() as tasks:
+            with anyio.CancelScope(shield=True):
+                process = await anyio.open_process(
+                    command,
+                    stdin=stdin,
+                    stdout=stderr if merge_output else stdout,
+                    stderr=stderr,
+                    env=env,
+                    cwd=cwd,
+                    start_new_session=True,
+                )
+            theirs.close()
+            child = Child(process, stdio, from_stderr, on_stderr, grace)
+            tasks.start_soon(child._drain_stderr, from_stderr)
+            try:
+                yield child
+            finally:
+                try:
+                    await child.end()
+                finally:
+                    child._stop_draining(from_stderr)
+
+
+def _has_living_member(group: int) -> bool:
+    """A signal also reaches zombies, which stay for ever in a container whose first process reaps none."""
+    import psutil
+
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(pid) == group and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE:
+                return True
+    return False
