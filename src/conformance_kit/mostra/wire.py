@@ -6,9 +6,16 @@ optional member is absent, never null, unless its type says otherwise.
 
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
 from pydantic.alias_generators import to_camel
-from pydantic.json_schema import SkipJsonSchema
 
 from conformance_kit.mostra.diagnostics import diagnostic as diagnostic
 from conformance_kit.mostra.diagnostics import protocol_error as protocol_error
@@ -48,9 +55,17 @@ def _is_none(value: object) -> bool:
     return value is None
 
 
+def _without_null(schema: dict[str, Any]) -> None:
+    del schema["default"]
+    schema.update(schema.pop("anyOf")[0])
+
+
 #: None in Python, and absent on the wire.
-Omittable = Annotated[Value | SkipJsonSchema[None], BeforeValidator(_not_null), Field(exclude_if=_is_none)]
+Omittable = Annotated[
+    Value | None, BeforeValidator(_not_null), Field(exclude_if=_is_none, json_schema_extra=_without_null)
+]
 Whole = Annotated[int, BeforeValidator(_whole)]
+Milliseconds = Annotated[float, AfterValidator(_whole)]
 
 
 class Model(BaseModel):
@@ -158,7 +173,7 @@ class StartResult(Model):
 class CallParams(Model):
     method: str
     params: Any = None
-    timeout_ms: Omittable[float] = None
+    timeout_ms: Omittable[Milliseconds] = None
 
 
 class CallError(Model):
@@ -294,7 +309,7 @@ class EventsParams(Model):
     name: str
     filter: EventFilter
     pages: Whole
-    timeout_ms: float
+    timeout_ms: Milliseconds
 
 
 class Event(Model):

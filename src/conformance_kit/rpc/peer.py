@@ -140,7 +140,8 @@ class Peer(anyio.AsyncContextManagerMixin):
             while True:
                 for line in self._splitter.feed(await self._stream.receive()):
                     if isinstance(line, Oversized):
-                        return self._receive_oversized(line)
+                        self._receive_oversized(line)
+                        return
                     self._receive(line)
         await self._input_ended()
 
