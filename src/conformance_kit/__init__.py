@@ -1,3 +1,77 @@
-"""A conformance kit for Mostra hosts, machine providers and agent adapters."""
+"""A conformance kit for Mostra hosts, machine providers and agent adapters.
+
+These are the public names. Each is loaded on first use, so that a shim pays only for what it needs.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from conformance_kit.cli import Command as Command
+    from conformance_kit.cli import main as main
+    from conformance_kit.engine.baseline import Baseline as Baseline
+    from conformance_kit.engine.baseline import read_baseline as read_baseline
+    from conformance_kit.engine.checks import checking as checking
+    from conformance_kit.engine.checks import expect as expect
+    from conformance_kit.engine.checks import present as present
+    from conformance_kit.engine.checks import require as require
+    from conformance_kit.engine.checks import should as should
+    from conformance_kit.engine.checks import until as until
+    from conformance_kit.engine.context import Context as Context
+    from conformance_kit.engine.context import Declared as Declared
+    from conformance_kit.engine.failures import Failed as Failed
+    from conformance_kit.engine.failures import Skipped as Skipped
+    from conformance_kit.engine.failures import UsageError as UsageError
+    from conformance_kit.engine.recordings import recording as recording
+    from conformance_kit.engine.report import Outcome as Outcome
+    from conformance_kit.engine.report import Report as Report
+    from conformance_kit.engine.runner import run_suite as run_suite
+    from conformance_kit.engine.settings import Settings as Settings
+    from conformance_kit.engine.suite import Break as Break
+    from conformance_kit.engine.suite import Proof as Proof
+    from conformance_kit.engine.suite import Scenario as Scenario
+    from conformance_kit.engine.suite import Suite as Suite
+    from conformance_kit.engine.suite import flag as flag
+    from conformance_kit.engine.suite import scenario as scenario
+    from conformance_kit.engine.suite import scenarios_in as scenarios_in
+    from conformance_kit.mostra.diagnostics import refusal as refusal
+    from conformance_kit.mostra.host import Host as Host
+    from conformance_kit.mostra.library import MOSTRA_SUITE as MOSTRA_SUITE
+    from conformance_kit.mostra.library import run_conformance as run_conformance
+    from conformance_kit.mostra.serve import serve_harness as serve_harness
+    from conformance_kit.mostra.serve import serve_harness_async as serve_harness_async
+    from conformance_kit.rpc import RpcError as RpcError
+    from conformance_kit.stdio import Refused as Refused
+    from conformance_kit.stdio import StdioTarget as StdioTarget
+    from conformance_kit.stdio import open_stdio as open_stdio
+    from conformance_kit.stdio import stdio_suite as stdio_suite
+
+_NAMES_BY_MODULE = {
+    "cli": "Command main",
+    "engine.baseline": "Baseline read_baseline",
+    "engine.checks": "checking expect present require should until",
+    "engine.context": "Context Declared",
+    "engine.failures": "Failed Skipped UsageError",
+    "engine.recordings": "recording",
+    "engine.report": "Outcome Report",
+    "engine.runner": "run_suite",
+    "engine.settings": "Settings",
+    "engine.suite": "Break Proof Scenario Suite flag scenario scenarios_in",
+    "mostra.diagnostics": "refusal",
+    "mostra.host": "Host",
+    "mostra.library": "MOSTRA_SUITE run_conformance",
+    "mostra.serve": "serve_harness serve_harness_async",
+    "rpc": "RpcError",
+    "stdio": "Refused StdioTarget open_stdio stdio_suite",
+}
+_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

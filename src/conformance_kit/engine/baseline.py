@@ -8,8 +8,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from conformance_kit.engine.documents import Document, nearest, parse_document, read_bytes
+from conformance_kit.engine.documents import Document, parse_document, read_bytes
 from conformance_kit.engine.failures import UsageError
+from conformance_kit.engine.suggestions import nearest
 
 MAX_BYTES = 8 * 2**20
 
@@ -46,7 +47,10 @@ class Baseline(Document):
     edition: int = Field(default=1, ge=1, description="The catalogue edition that the file was made for.")
 
     def to_text(self) -> str:
-        return json.dumps(self.model_dump(by_alias=True, exclude_none=True), indent=2, ensure_ascii=False) + "\n"
+        return (
+            json.dumps(self.model_dump(by_alias=True, exclude_unset=True), indent=2, ensure_ascii=False)
+            + "\n"
+        )
 
 
 def parse_baseline(data: bytes, name: str) -> Baseline:

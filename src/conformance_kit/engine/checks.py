@@ -21,7 +21,9 @@ FIRST_PAUSE = 0.001
 LONGEST_PAUSE = 0.05
 
 
-def expect(check: str, observed: object, *, equals: object, what: str = "", likely: str | None = None) -> None:
+def expect(
+    check: str, observed: object, *, equals: object, what: str = "", likely: str | None = None
+) -> None:
     """Two JSON values are equal. `what` names the value; `likely` is a guess at the cause."""
     with checking(check):
         if not same(equals, observed):
@@ -50,7 +52,8 @@ def should(check: str, holds: object, expected: str, observed: object, *, likely
         require(check, holds, expected, observed, likely=likely)
     except Failed as warning:
         context = current()
-        context.warning = context.warning or warning
+        if context.warning is None:
+            context.warning, context.failed_after = warning, context.transcript.total
 
 
 async def until(
@@ -62,7 +65,7 @@ async def until(
     longer_by: float = 0,
     likely: str | None = None,
 ) -> Value:
-    """Reads until the value holds, and gives it back. It waits the run's patience, and `longer_by` seconds."""
+    """Reads until the value holds, and gives it back. It waits for the run's patience plus `longer_by`."""
     import anyio
 
     seconds = current().run.settings.patience + longer_by

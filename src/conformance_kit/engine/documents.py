@@ -1,12 +1,10 @@
 """The JSON files that users keep: reading them with exact complaints, and writing them whole."""
 
-import difflib
 import json
 import os
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from conformance_kit.engine.failures import UsageError
+from conformance_kit.engine.suggestions import nearest
 
 
 class Document(BaseModel):
@@ -57,12 +56,6 @@ def parse_document(model: type[Model], data: bytes, name: str) -> Model:
         raise UsageError(f"{name}: {_shape_complaint(model, error)}") from None
     except ValueError as error:
         raise UsageError(f"{name}: {error}") from None
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    """A suggestion to end a complaint with, or nothing."""
-    matches = difflib.get_close_matches(word[:200], list(known), n=3, cutoff=0.6)
-    return f" (nearest: {', '.join(matches)})" if matches else ""
 
 
 def write_atomically(path: Path, text: str, *, overwrite: bool = True) -> None:

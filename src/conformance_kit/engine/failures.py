@@ -1,5 +1,7 @@
 """The ways in which a scenario, or a whole run, ends early."""
 
+import traceback
+from pathlib import Path
 from typing import Literal
 
 FailureCause = Literal["check", "harness", "kit"]
@@ -49,3 +51,15 @@ class Skipped(Exception):
         super().__init__(reason)
         self.cause: SkipCause = cause
         self.reason = reason
+
+
+def first_leaf(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def describe_bug(error: BaseException) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1:]
+    where = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in place)
+    return f"{type(error).__name__}: {error}{where}"

@@ -12,7 +12,7 @@ import anyio
 import psutil
 
 from conformance_kit.engine.context import Run
-from conformance_kit.engine.repetition import first_leaf
+from conformance_kit.engine.failures import first_leaf
 from conformance_kit.engine.scratch import make_run_directory, remove_tree
 from conformance_kit.engine.settings import Settings
 from conformance_kit.engine.suite import flags_of

@@ -2,18 +2,16 @@
 
 import itertools
 import time
-import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup
 
 from conformance_kit.engine.context import CURRENT, Context, Declared, Run
-from conformance_kit.engine.failures import Failed, Skipped, UsageError
+from conformance_kit.engine.failures import Failed, Skipped, UsageError, describe_bug, first_leaf
 from conformance_kit.engine.recordings import Recording
 from conformance_kit.engine.suite import Scenario, Suite
 
@@ -143,12 +141,6 @@ async def open_repetition(suite: Suite[Any, Any], options: object, run: Run) -> 
             raise first_leaf(group) from None
 
 
-def first_leaf(error: BaseException) -> BaseException:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
-
-
 def _require_declared(scenario: Scenario[Any], declared: Declared | None) -> None:
     assert declared is not None
     lacking = [f"the feature {name}" for name in scenario.needs if name not in declared.features]
@@ -167,14 +159,10 @@ def _timed_out(context: Context) -> Failed:
     return failure
 
 
-def describe_bug(error: BaseException) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1:]
-    where = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in place)
-    return f"{type(error).__name__}: {error}{where}"
-
-
 def _our_fault(error: BaseException) -> Failed:
     likely = "a bug in the kit or in this scenario, not in the target"
     if isinstance(error, AssertionError):
         likely = "a bare `assert`; scenarios use expect() or require(), which name the check"
-    return Failed("the scenario's own code to work", describe_bug(error), check="kit", likely=likely, cause="kit")
+    return Failed(
+        "the scenario's own code to work", describe_bug(error), check="kit", likely=likely, cause="kit"
+    )

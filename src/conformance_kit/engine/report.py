@@ -50,7 +50,8 @@ class Outcome(Document):
     held: list[str] = Field(default=[], description="For a failure, the checks that held before it.")
     finding: Finding | None = None
     stale: bool = Field(default=False, description="Its baseline entry no longer describes the target.")
-    runs: int = 1
+    baseline_note: str | None = Field(default=None, description="How the baseline bears on a failure.")
+    runs: int = Field(default=1, description="0 if the run ended before it.")
     failed_runs: int = 0
 
     @property
@@ -65,6 +66,7 @@ class TargetFacts(Document):
     version: str
     ports: list[str]
     features: list[str]
+    isolated: bool = False
 
 
 class Report(Document):

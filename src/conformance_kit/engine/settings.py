@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from conformance_kit.engine.failures import UsageError
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -21,3 +23,10 @@ class Settings:
     leave_daemons: bool = False
     #: Hold every scenario's messages for a listener, not only the last ones of a failure.
     transcripts: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in (("jobs", self.jobs), ("repeat", self.repeat), ("timeout", self.timeout)):
+            if value is not None and not 0 < value < float("inf"):
+                raise UsageError(f"--{name} must be a number above 0")
+        if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
+            raise UsageError("--shard takes I/N, where I is from 1 to N")

@@ -1,7 +1,6 @@
 """Compares and shows JSON values."""
 
 import json
-import os
 from collections.abc import Mapping
 
 SHORT = 160
@@ -28,6 +27,11 @@ def first_difference(expected: object, observed: object, path: str = "") -> tupl
     return next(filter(None, (first_difference(a, b, place) for place, a, b in parts)), None)
 
 
+def shared_length(a: str, b: str) -> int:
+    """How many characters two texts have in common at their start."""
+    return next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+
+
 def same(expected: object, observed: object) -> bool:
     return first_difference(expected, observed) is None
 
@@ -40,7 +44,7 @@ def contrast(expected: object, observed: object) -> tuple[str, str]:
         return whole
     path, a, b = difference
     if isinstance(a, str) and isinstance(b, str) and max(len(a), len(b)) > 4 * SHORT:
-        start = len(os.path.commonprefix([a, b]))
+        start = shared_length(a, b)
         path = f"{path or 'the text'}, from character {start}"
         a, b = a[start:], b[start:]
     prefix = f"at {path.removeprefix('.')}: " if path else ""

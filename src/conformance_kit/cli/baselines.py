@@ -1,0 +1,126 @@
+"""The `baseline` commands."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from conformance_kit.cli.flags import Guard, build, settings_from
+from conformance_kit.engine import ratchet
+from conformance_kit.engine.baseline import Baseline, read_baseline
+from conformance_kit.engine.documents import write_atomically
+from conformance_kit.engine.failures import UsageError
+from conformance_kit.engine.history import compare_since
+from conformance_kit.engine.suite import Suite
+from conformance_kit.reports.text import plural, printable
+
+if TYPE_CHECKING:
+    from conformance_kit.engine.report import Report
+
+
+def read_guarded(suite: Suite[Any, Any], guard: Guard) -> tuple[Baseline | None, ratchet.Comparison | None]:
+    if guard.baseline is None:
+        if guard.since is not None:
+            raise UsageError("--since needs --baseline")
+        return None, None
+    baseline = read_baseline(guard.baseline, suite.editions)
+    if guard.since is None:
+        return baseline, None
+    return baseline, compare_since(
+        baseline, guard.baseline, guard.since, suite.editions, allow_new=guard.allow_new
+    )
+
+
+def check(suite: Suite[Any, Any], values: dict[str, Any]) -> int:
+    guard = build(Guard, values)
+    baseline, since = read_guarded(suite, guard)
+    if baseline is None or since is None:
+        raise UsageError("baseline check needs --baseline FILE and --since GIT_REF")
+    for remark in since.remarks():
+        _say(f"note  {remark}")
+    if since.moved:
+        _say("note  only a run with --since can show that the old check holds")
+    for problem in since.problems():
+        _say(f"FAIL  {problem}")
+    if not since.loosenings:
+        _say(f"{guard.baseline} has {_size(baseline)}; no loosening found since {since.ref}")
+    return 1 if since.loosenings else 0
+
+
+def create(suite: Suite[Any, Any], values: dict[str, Any]) -> int:
+    path = _path(values)
+    if path.exists() or path.is_symlink():
+        raise UsageError(f"{path} exists, and create never overwrites; `baseline prune` updates a baseline")
+    edition = _full_edition(suite, values, "create")
+    return _revise(suite, values, None, lambda report: ratchet.create(report, edition))
+
+
+def prune(suite: Suite[Any, Any], values: dict[str, Any]) -> int:
+    baseline = read_baseline(_path(values), suite.editions)
+    return _revise(suite, values, baseline, lambda report: ratchet.prune(baseline, report))
+
+
+def adopt(suite: Suite[Any, Any], values: dict[str, Any]) -> int:
+    baseline = read_baseline(_path(values), suite.editions)
+    edition = _full_edition(suite, values, "adopt")
+    return _revise(suite, values, baseline, lambda report: ratchet.adopt(baseline, report, edition))
+
+
+def _revise(
+    suite: Suite[Any, Any],
+    values: dict[str, Any],
+    before: Baseline | None,
+    revise: Callable[[Report], ratchet.Revision],
+) -> int:
+    from conformance_kit.engine.lifetime import interruptible
+    from conformance_kit.engine.runner import run_suite
+    from conformance_kit.engine.verdict import NOTHING_JUDGED
+    from conformance_kit.reports.terminal import Terminal, open_screen
+
+    path, options, settings = _path(values), build(suite.options, values), settings_from(values)
+    with closing(open_screen()) as screen:
+        listeners = [Terminal(screen, verdict=False)]
+        report = interruptible(lambda: run_suite(suite, options, settings, before, listeners))
+    _say("")
+    unsound = next((item for item in report.outcomes if item.cause in ("harness", "kit")), None)
+    if unsound or NOTHING_JUDGED in report.problems:
+        why = f"{unsound.id} had a {unsound.cause} failure" if unsound else NOTHING_JUDGED
+        _say(f"{path} was not written, because {why}")
+        return report.exit_code
+    revision = revise(report)
+    if before is None or revision.changes:
+        if before is not None and read_baseline(path) != before:
+            raise UsageError(f"{path} was edited during the run, so it was not written")
+        write_atomically(path, revision.baseline.to_text(), overwrite=before is not None)
+    for change in revision.changes:
+        _say(change)
+    state = "is unchanged" if before is not None and not revision.changes else "was written"
+    _say(f"{path} {state}, with {_size(revision.baseline)}" + "".join(f", {text}" for text in report.caveats))
+    for remainder in ratchet.still_red(report, revision.baseline):
+        _say(f"note  a run is still red: {remainder}")
+    return 0
+
+
+def _path(values: dict[str, Any]) -> Path:
+    path: Path | None = values["baseline"]
+    if path is None:
+        raise UsageError("--baseline is required")
+    return path
+
+
+def _full_edition(suite: Suite[Any, Any], values: dict[str, Any], command: str) -> int:
+    if values["only"] or values["skip"]:
+        raise UsageError(f"baseline {command} needs a full run, so it takes neither --only nor --skip")
+    edition: int = values["edition"] or max(suite.editions.values())
+    return edition
+
+
+def _size(baseline: Baseline) -> str:
+    return plural(len(baseline.expected_failures), "expected failure")
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr)

@@ -1,0 +1,134 @@
+"""The command line of a suite: its subcommands, and the one place where errors become exit codes."""
+
+import functools
+import importlib
+import inspect
+import io
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from conformance_kit.cli.flags import Filters, Guard, Outputs, Plain, Running, flag_name, parameters
+from conformance_kit.engine.failures import UsageError, describe_bug, first_leaf
+from conformance_kit.engine.suite import Suite, flag
+from conformance_kit.reports.text import printable
+
+_TYPER: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+}
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
+
+
+@dataclass(frozen=True)
+class _File:
+    baseline: Path = flag("The baseline file.", metavar="FILE")
+
+
+@dataclass(frozen=True)
+class _Json:
+    json: bool = flag("Print the result as JSON, alone on stdout.", default=False)
+
+
+class Command:
+    def __init__(self, suite: Suite[Any, Any]) -> None:
+        self.suite = suite
+        self.app = typer.Typer(help=suite.summary, **_TYPER)
+        target = suite.options
+        run = self._action("run", "run", target, Guard, Filters, Outputs, Running, Plain, ctx=typer.Context)
+        self.app.callback(invoke_without_command=True)(run)
+
+        baseline = typer.Typer(help="Create a baseline, shrink it, or guard it.", **_TYPER)
+        self.app.add_typer(baseline, name="baseline")
+        for name, help in (
+            ("create", "Write a new baseline from a full run. It never overwrites."),
+            ("prune", "Tighten a baseline: drop what passes, and pin what still fails."),
+            ("adopt", "Take in the failures of scenarios newer than the baseline's edition."),
+        ):
+            baseline.command(name, help=help)(
+                self._action("baselines", name, _File, target, Filters, Running)
+            )
+        check = self._action("baselines", "check", Guard)
+        baseline.command("check", help="Fail if a baseline is looser than at a git ref.")(check)
+
+        reports = Annotated[list[Path], typer.Argument(metavar="REPORT...", help="The shards' JSON reports.")]
+        merge = self._action("run", "merge", Outputs, reports=reports)
+        self.app.command("merge", help="Give one verdict from the JSON reports of all shards.")(merge)
+        prove = self._action("proving", "prove", Filters, _Json)
+        self.app.command("prove", help="Show that each scenario catches a deliberately broken target.")(prove)
+        names = ", ".join(dict.fromkeys(["baseline", "report", *suite.schemas]))
+        schema = self._action("describe", "schema", name=Annotated[str, typer.Argument(help=names)])
+        self.app.command("schema", help=f"Print a JSON Schema: {names}.")(schema)
+
+    def add(self, function: Callable[..., int | None], name: str | None = None) -> None:
+        """Adds a subcommand: a function as typer takes it, which returns its exit code."""
+        self.app.command(name)(function)
+
+    def main(self, arguments: Sequence[str] | None = None) -> NoReturn:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            code = self.app(arguments, prog_name=self.suite.command, standalone_mode=False) or 0
+            sys.stdout.flush()
+        except (KeyboardInterrupt, typer.Abort):
+            code = 130
+        except Exception as error:
+            code = self._complain(first_leaf(error))
+        sys.exit(code)
+
+    def _complain(self, error: BaseException) -> int:
+        if isinstance(error, UsageError):
+            text = str(error)
+        elif isinstance(error, typer.TyperException):
+            text = error.format_message()
+        elif isinstance(error, OSError):
+            # Else Python tries stdout again as it exits, and complains a second time.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            text = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+        else:
+            text = f"a fault in the kit: {describe_bug(error)}"
+        print(printable(f"{self.suite.command}: {text}"), file=sys.stderr)
+        return 2
+
+    def _action(self, module: str, function: str, *groups: type, **arguments: Any) -> Callable[..., int]:
+        """A typer command that takes these groups of flags, and loads its code only when it is run."""
+
+        def action(**values: Any) -> int:
+            if (context := values.get("ctx")) and context.invoked_subcommand:
+                return _refuse_early_flags(context)
+            describing = values.get("list") or values.get("version")
+            place, name = ("describe", "describe") if describing else (module, function)
+            perform = getattr(importlib.import_module(f"conformance_kit.cli.{place}"), name)
+            code: int = perform(self.suite, values)
+            return code
+
+        found = [inspect.Parameter(name, _KEYWORD, annotation=kind) for name, kind in arguments.items()]
+        found += [parameter for group in groups for parameter in _parameters(group)]
+        action.__signature__ = inspect.Signature(found)  # type: ignore[attr-defined]
+        action.__annotations__ = {parameter.name: parameter.annotation for parameter in found}
+        return action
+
+
+_parameters = functools.cache(parameters)
+
+
+def _refuse_early_flags(context: typer.Context) -> int:
+    """Typer would drop them without a word."""
+    for name in context.params:
+        source = context.get_parameter_source(name)
+        if source is not None and source.name == "COMMANDLINE":
+            raise UsageError(
+                f"{flag_name(name)} stands before `{context.invoked_subcommand}`; flags go after it"
+            )
+    return 0
+
+
+def main(suite: Suite[Any, Any]) -> NoReturn:
+    """Runs the full command line of a suite."""
+    Command(suite).main()

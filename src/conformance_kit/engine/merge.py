@@ -1,0 +1,72 @@
+"""One verdict from the reports of a run's shards."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from conformance_kit.engine.documents import parse_document, read_bytes
+from conformance_kit.engine.failures import UsageError
+from conformance_kit.engine.report import Report
+from conformance_kit.engine.selection import digest
+from conformance_kit.engine.verdict import NOTHING_JUDGED, find_problems, is_green
+
+MAX_BYTES = 64 * 2**20
+
+
+def read_report(path: Path) -> Report:
+    return parse_document(Report, read_bytes(path, MAX_BYTES), str(path))
+
+
+def merge(suite: str, paths: Sequence[Path]) -> Report:
+    shards = _complete_set(suite, [(path, read_report(path)) for path in paths])
+    dealt = itertools.zip_longest(*(shard.outcomes for shard in shards))
+    outcomes = [outcome for hand in dealt for outcome in hand if outcome is not None]
+    if digest(outcome.id for outcome in outcomes) != shards[0].selection:
+        raise UsageError("the reports do not hold exactly the scenarios that were selected")
+    # The suite's own facts come from the shard that has the most to warn of.
+    base = max(shards, key=lambda shard: (len(shard.caveats), shard.target is not None))
+    inherited = [text for shard in shards for text in shard.problems if text != NOTHING_JUDGED]
+    problems = list(dict.fromkeys(inherited + find_problems(outcomes, base.baseline, base.target)))
+    return base.model_copy(
+        update={
+            "ok": is_green(outcomes, problems),
+            "outcomes": outcomes,
+            "problems": problems,
+            "notices": list(dict.fromkeys(text for shard in shards for text in shard.notices)),
+            "caveats": sorted({text for shard in shards for text in shard.caveats}),
+            "tallies": dict(sum((Counter(shard.tallies) for shard in shards), Counter())),
+            "shard": None,
+            "duration_ms": max(shard.duration_ms for shard in shards),
+        }
+    )
+
+
+def _complete_set(suite: str, reports: list[tuple[Path, Report]]) -> list[Report]:
+    by_index: dict[int, tuple[Path, Report]] = {}
+    first_seen: dict[str, tuple[Path, object]] = {}
+    for path, report in reports:
+        if report.suite != suite:
+            raise UsageError(f"{path} is a report of the suite {report.suite}, not {suite}")
+        if report.interrupted:
+            raise UsageError(f"{path} is the report of an interrupted run")
+        index, count = report.shard or (1, 1)
+        shared: dict[str, object] = {
+            "number of shards": count,
+            "kit version": report.kit_version,
+            "selection": report.selection,
+            "baseline": report.baseline and report.baseline.model_dump(),
+        }
+        if report.target:
+            shared["target"] = report.target
+        for name, value in shared.items():
+            other, expected = first_seen.setdefault(name, (path, value))
+            if value != expected:
+                raise UsageError(f"{other} and {path} are not shards of one run: the {name} differs")
+        if index in by_index:
+            raise UsageError(f"shard {index}/{count} is repeated: {by_index[index][0]} and {path}")
+        by_index[index] = path, report
+    missing = itertools.islice((index for index in range(1, count + 1) if index not in by_index), 10)
+    if named := ", ".join(f"{index}/{count}" for index in missing):
+        raise UsageError(f"missing shard {named}")
+    return [report for _, (_, report) in sorted(by_index.items())]

@@ -1,0 +1,129 @@
+"""How a baseline may change: the edits that the kit makes, and the guard against all others."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.baseline import Baseline, Requires
+
+if TYPE_CHECKING:
+    from conformance_kit.engine.report import Outcome, Report
+
+
+@dataclass
+class Revision:
+    baseline: Baseline
+    #: A line for each change.
+    changes: list[str]
+
+
+def create(report: Report, edition: int) -> Revision:
+    target = report.target
+    requires = Requires(ports=target.ports if target else [], features=target.features if target else [])
+    empty = Baseline(schema_version=1, expected_failures={}, fails_at={}, requires=requires, edition=edition)
+    return _with_entries(empty, [item for item in report.outcomes if item.status == "failed"])
+
+
+def adopt(baseline: Baseline, report: Report, edition: int) -> Revision:
+    from conformance_kit.engine.verdict import adoptable
+
+    if edition <= baseline.edition:
+        return Revision(baseline, [])
+    raised = baseline.model_copy(update={"edition": edition})
+    revision = _with_entries(raised, adoptable(report.outcomes, baseline))
+    revision.changes.append(f"raised the edition from {baseline.edition} to {edition}")
+    return revision
+
+
+def prune(baseline: Baseline, report: Report) -> Revision:
+    entries, pins, changes = dict(baseline.expected_failures), dict(baseline.fails_at), []
+    for outcome in report.outcomes:
+        id, pin = outcome.id, pins.get(outcome.id)
+        if outcome.status == "unexpected-pass":
+            del entries[id]
+            pins.pop(id, None)
+            changes.append(f"removed {id}, which passes")
+        elif id in entries and outcome.cause == "check" and outcome.check and pin != outcome.check:
+            if pin is None:
+                pins[id] = outcome.check
+                changes.append(f"pinned {id} at check {outcome.check}")
+            elif pin in outcome.held:
+                pins[id] = outcome.check
+                changes.append(f"moved {id} from check {pin}, which holds, to {outcome.check}")
+    return Revision(_updated(baseline, entries, pins), changes)
+
+
+def still_red(report: Report, revised: Baseline) -> list[str]:
+    """What a revision could not settle."""
+    found = list(report.problems)
+    for outcome in report.outcomes:
+        listed = outcome.id in revised.expected_failures
+        if outcome.stale and listed:
+            found.append(f"the entry of {outcome.id} is stale")
+        elif outcome.status == "failed" and revised.fails_at.get(outcome.id) != outcome.check:
+            found.append(f"{outcome.id} fails at check {outcome.check}, which is not excused")
+    return found
+
+
+def _with_entries(baseline: Baseline, failures: Sequence[Outcome]) -> Revision:
+    entries = baseline.expected_failures | {item.id: f"Not met yet: {item.title}" for item in failures}
+    pins = baseline.fails_at | {item.id: item.check for item in failures if item.check}
+    changes = [f"added {item.id}, which fails at check {item.check}" for item in failures]
+    return Revision(_updated(baseline, entries, pins), changes)
+
+
+def _updated(baseline: Baseline, entries: dict[str, str], pins: dict[str, str]) -> Baseline:
+    # A file without pins stays without the key, which other kits refuse.
+    changed_pins = {"fails_at": pins} if pins != baseline.fails_at else {}
+    return baseline.model_copy(update={"expected_failures": entries, **changed_pins})
+
+
+@dataclass
+class Comparison:
+    """How a baseline differs from what it was at a git ref."""
+
+    ref: str
+    loosenings: list[str] = field(default_factory=list)
+    #: For each id, the old check and the new.
+    moved: dict[str, tuple[str, str]] = field(default_factory=dict)
+    #: Growth that is allowed, and still worth a reviewer's eye.
+    allowed: list[str] = field(default_factory=list)
+
+    def remarks(self) -> list[str]:
+        moves = [f"since {self.ref}, {id} moved from check {a} to {b}" for id, (a, b) in self.moved.items()]
+        return [*self.allowed, *moves]
+
+    def problems(self, outcomes: Sequence[Outcome] = ()) -> list[str]:
+        """The loosenings, and each moved pin whose old check these outcomes do not show to hold."""
+        found = list(self.loosenings)
+        for outcome in outcomes:
+            if outcome.id in self.moved and outcome.status != "unexpected-pass":
+                old, new = self.moved[outcome.id]
+                if old not in outcome.held:
+                    found.append(f"{outcome.id} moved from check {old} to {new}, but {old} did not hold")
+        return [f"the baseline is looser than at {self.ref}: {text}" for text in found]
+
+
+def compare(old: Baseline, new: Baseline, editions: Mapping[str, int], ref: str) -> Comparison:
+    result = Comparison(ref)
+    for id in new.expected_failures:
+        old_pin, new_pin = old.fails_at.get(id), new.fails_at.get(id)
+        if id not in old.expected_failures:
+            if old.edition < editions[id] <= new.edition:
+                result.allowed.append(f"since {ref}, {id} was adopted with edition {editions[id]}")
+            else:
+                result.loosenings.append(f"{id} is a new entry")
+        elif old_pin and not new_pin:
+            result.loosenings.append(f"{id} lost its failsAt, check {old_pin}")
+        elif old_pin and new_pin and old_pin != new_pin:
+            result.moved[id] = (old_pin, new_pin)
+    for kind, before, after in (
+        ("port", old.requires.ports, new.requires.ports),
+        ("feature", old.requires.features, new.requires.features),
+    ):
+        result.loosenings += [f"requires lost the {kind} {name}" for name in before if name not in after]
+    if new.edition < old.edition:
+        result.loosenings.append(f"the edition fell from {old.edition} to {new.edition}")
+    return result

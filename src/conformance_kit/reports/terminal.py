@@ -1,0 +1,139 @@
+"""The report for people: a line for each scenario, then what went wrong, then the verdict."""
+
+import os
+import sys
+from collections import Counter
+from typing import TextIO
+
+from conformance_kit.engine import events
+from conformance_kit.engine.report import Outcome, Report
+from conformance_kit.reports.text import detail_rows, group_findings, headline, mark, printable, verdict_line
+
+STYLES = {"pass": "green", "warn": "yellow", "skip": "dim", "xfail": "cyan"}
+#: The JSON and HTML reports have the whole of these rows.
+WIDTHS = {"messages": 150, "stderr": 200, "expected": 600, "observed": 900}
+NAMES_SHOWN = 4
+
+
+class PlainScreen:
+    """Lines without escapes, for logs and pipes."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def line(self, text: str, lead: str = "", style: str = "") -> None:
+        print(printable(lead + text), file=self.stream, flush=True)
+
+    def progress(self, done: int, total: int, running: str) -> None:
+        """Only a terminal can redraw."""
+
+    def close(self) -> None:
+        """Nothing to take down."""
+
+
+class LiveScreen(PlainScreen):
+    """The same lines in colour, above a progress bar."""
+
+    def __init__(self, stream: TextIO) -> None:
+        from rich import progress
+        from rich.console import Console
+        from rich.table import Column
+
+        self._console = Console(file=stream)
+        names = Column(ratio=1, no_wrap=True, overflow="ellipsis")
+        self._bar = progress.Progress(
+            progress.BarColumn(bar_width=20),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", style="dim", markup=False, table_column=names),
+            console=self._console,
+            transient=True,
+            expand=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task = self._bar.add_task("")
+
+    def line(self, text: str, lead: str = "", style: str = "") -> None:
+        from rich.text import Text
+
+        self._console.print(Text.assemble((printable(lead), style), printable(text)), soft_wrap=True)
+
+    def progress(self, done: int, total: int, running: str) -> None:
+        self._bar.update(self._task, completed=done, total=total, description=printable(running))
+        self._bar.start()
+
+    def close(self) -> None:
+        self._bar.stop()
+
+
+def open_screen(stream: TextIO | None = None) -> PlainScreen:
+    stream = stream or sys.stderr
+    live = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return LiveScreen(stream) if live else PlainScreen(stream)
+
+
+class Terminal:
+    def __init__(self, screen: PlainScreen, *, verdict: bool = True) -> None:
+        self._screen = screen
+        self._verdict = verdict
+        self._running: list[str] = []
+        self._done = self._total = 0
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.RunStarted(attempts):
+                self._total = attempts
+            case events.AttemptStarted(id):
+                self._running.append(id)
+                self._screen.progress(self._done, self._total, ", ".join(self._running))
+            case events.AttemptEnded(id):
+                self._running.remove(id)
+                self._done += 1
+                self._screen.progress(self._done, self._total, ", ".join(self._running))
+            case events.Notice(text):
+                self._screen.line(text, "note  ", "yellow")
+            case events.ScenarioJudged(outcome) if outcome.runs:
+                self._show_outcome(outcome)
+            case events.RunFinished(report):
+                self._screen.close()
+                self._show_ending(report)
+
+    def _show_outcome(self, outcome: Outcome) -> None:
+        word = mark(outcome)
+        summary = f"{outcome.id} ({outcome.duration_ms / 1000:.1f} s)"
+        self._screen.line(summary, f"{word:<6}", STYLES.get(word, "bold red"))
+        if outcome.status == "skipped" and not outcome.stale:
+            self._screen.line(f"        {outcome.reason}")
+        elif outcome.status == "expected-failure":
+            self._screen.line(f"        at check {outcome.check}: {outcome.baseline_note}")
+
+    def _show_ending(self, report: Report) -> None:
+        line = self._screen.line
+        unrun = Counter(item.reason for item in report.outcomes if not item.runs and not item.finding)
+        for reason, count in unrun.items():
+            line(f"{count} more, {reason}", "skip  ", STYLES["skip"])
+        for group in group_findings(item for item in report.outcomes if item.red or item.status == "warning"):
+            self._show_finding(group)
+        if self._verdict:
+            line("")
+            for problem in report.problems:
+                line(problem, "FAIL  ", "bold red")
+            line("", verdict_line(report), "bold green" if report.ok else "bold red")
+
+    def _show_finding(self, group: list[Outcome]) -> None:
+        first, *others = group
+        self._screen.line("")
+        self._screen.line("", headline(first), STYLES.get(mark(first), "bold red"))
+        rows = detail_rows(first)
+        if others:
+            names = ", ".join(item.id for item in others[:NAMES_SHOWN])
+            more = f" and {len(others) - NAMES_SHOWN} more" if len(others) > NAMES_SHOWN else ""
+            unrun = "" if any(item.runs for item in others) else ", which were not run"
+            rows.insert(-1, ("also", names + more + unrun))
+        previous = ""
+        for label, text in rows:
+            width = WIDTHS.get(label, len(text))
+            clipped = text if len(text) <= width else text[:width] + " [...]"
+            self._screen.line(printable(clipped), f"  {label if label != previous else '':<10}", "dim")
+            previous = label

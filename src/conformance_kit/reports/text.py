@@ -1,0 +1,110 @@
+"""The wording that every report format shares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from conformance_kit.engine.report import Outcome, Report
+
+MARKS = {
+    "passed": "pass",
+    "warning": "warn",
+    "failed": "FAIL",
+    "expected-failure": "xfail",
+    "unexpected-pass": "XPASS",
+    "skipped": "skip",
+}
+#: Ids, ports and scenario directories, which differ between failures that have one cause.
+_INCIDENTAL = re.compile(r"/s\d+\b|\b(?=\w*\d)\w{5,}")
+
+
+def printable(text: str) -> str:
+    """One line that is inert on a terminal and in a CI log: controls and workflow commands are escaped."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return re.sub(r"^(\s*)::", r"\1\\::", text).replace("##[", "##\\[")
+
+
+def plural(count: int, noun: str, many: str | None = None) -> str:
+    return f"{count} {noun if count == 1 else many or noun + 's'}"
+
+
+def mark(outcome: Outcome) -> str:
+    return "STALE" if outcome.stale and outcome.status == "skipped" else MARKS[outcome.status]
+
+
+def headline(outcome: Outcome) -> str:
+    """For instance `FAIL delivery.retry, check retried`."""
+    parts = [f"{mark(outcome)} {outcome.id}"]
+    if outcome.check:
+        parts.append(f"check {outcome.check}")
+    if outcome.runs > 1 and outcome.failed_runs:
+        parts.append(f"in {outcome.failed_runs} of {outcome.runs} runs")
+    return ", ".join(parts)
+
+
+def detail_rows(outcome: Outcome) -> list[tuple[str, str]]:
+    """Labelled lines that explain an outcome. A label may repeat. The text is the target's: escape it."""
+    finding = outcome.finding
+    if finding is None or outcome.stale:
+        return [("reason", outcome.reason)] if outcome.reason else []
+    rows = [("rule", outcome.title), ("expected", finding.expected), ("observed", finding.observed)]
+    if finding.likely:
+        rows.append(("likely", finding.likely))
+    if outcome.baseline_note:
+        rows.append(("baseline", outcome.baseline_note))
+    rows += [
+        ("messages", f"{item.number}. {item.sender} > {item.receiver}: {item.summary} {item.text}".rstrip())
+        for item in finding.messages
+    ]
+    rows += [("stderr", line) for line in finding.stderr]
+    return [*rows, ("rerun", finding.rerun)]
+
+
+def group_findings(outcomes: Iterable[Outcome]) -> list[list[Outcome]]:
+    """Outcomes in order, with those of one cause together, so that it is shown once."""
+    groups: dict[object, list[Outcome]] = {}
+    for outcome in outcomes:
+        key: object = outcome.id
+        if (finding := outcome.finding) and not outcome.stale:
+            story = _INCIDENTAL.sub("#", f"{finding.expected}\n{finding.observed}")
+            key = (outcome.status, outcome.cause, (outcome.check or "").partition(".")[0], story)
+        groups.setdefault(key, []).append(outcome)
+    return list(groups.values())
+
+
+def verdict_word(report: Report) -> str:
+    if report.interrupted:
+        return "interrupted, no verdict"
+    if report.exit_code == 2:
+        return "no verdict, because of a fault in the kit"
+    return "conformant" if report.ok else "not conformant"
+
+
+def qualifiers(report: Report) -> list[str]:
+    """What a reader must know before trusting the verdict."""
+    found = list(report.caveats)
+    ran = sum(outcome.runs > 0 for outcome in report.outcomes)
+    if ran < report.catalogue_size:
+        shard = f", shard {report.shard[0]}/{report.shard[1]}" if report.shard else ""
+        found.insert(0, f"only part of the catalogue was run: {ran} of {report.catalogue_size}{shard}")
+    return found
+
+
+def verdict_line(report: Report) -> str:
+    counts = report.counts
+    parts = [
+        f"{counts['passed']} passed",
+        f"{counts['failed']} failed",
+        plural(counts["expected-failure"], "expected failure"),
+        plural(counts["unexpected-pass"], "stale baseline entry", "stale baseline entries"),
+        f"{counts['skipped']} skipped",
+        *([plural(counts["warning"], "warning")] if counts["warning"] else []),
+        *(f"{count} {label}" for label, count in report.tallies.items()),
+    ]
+    name = report.target.name if report.target else report.suite
+    notes = "; ".join(qualifiers(report))
+    return f"{name}: {', '.join(parts)}: {verdict_word(report)}" + (f" ({notes})" if notes else "")
