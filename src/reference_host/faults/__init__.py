@@ -1,0 +1,24 @@
+"""Deliberate faults, each a mistake that a host's author could make. Only `--break` loads them."""
+
+from collections.abc import Iterable
+
+import anyio
+
+from conformance_kit.mostra.serve import serve_harness_async
+from conformance_kit.rpc import own_stdio
+from reference_host.faults import answering, payloads, sessions, storing, streams  # noqa: F401
+from reference_host.faults.rig import FAULTS, Rig
+from reference_host.shim import Shim
+
+__all__ = ["FAULTS", "serve_broken"]
+
+
+def serve_broken(shim: Shim, names: Iterable[str]) -> None:
+    async def serve() -> None:
+        with own_stdio() as stdio:
+            rig = Rig(shim, stdio)
+            for name in dict.fromkeys(names):
+                FAULTS[name](rig)
+            await serve_harness_async(shim, stream=stdio)
+
+    anyio.run(serve)

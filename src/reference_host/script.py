@@ -1,0 +1,40 @@
+"""The feature `faults`: answers that the kit puts in the place of the host's own."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio
+
+from reference_host.ports import Ports
+from reference_host.store import Json
+
+REFUSALS = {
+    "retry": {"accepted": False, "reason": "busy", "retry": True},
+    "undeliverable": {"accepted": False, "reason": "undeliverable", "retry": False},
+    "reject": {"accepted": False, "reason": "invalid", "retry": False},
+}
+
+
+class Script:
+    def __init__(self, ports: Ports) -> None:
+        self.ports = ports
+        self.answers: dict[str, Any] = {}
+
+    async def answer(self, request: str, params: Json) -> Any:
+        port = request.partition(".")[0]
+        scripted = self.answers.get(port, "accept")
+        if scripted in ("accept", "headers") or request == "trustedControls.activated":
+            return await self.ports.answer(request, params)
+        if scripted == "hang":
+            await anyio.sleep_forever()
+        if scripted == "fail":
+            raise RuntimeError(f"the port {port} is scripted to fail")
+        if port == "submissions":
+            return REFUSALS[scripted]
+        if port == "secrets":
+            return scripted.get(params["name"])
+        if port == "addressing" and scripted:
+            host = scripted["shellHost" if params["listener"] == "shell" else "artifactHost"]
+            mode = {"mode": scripted["mode"]} if "mode" in scripted else {}
+            return {"origin": f"http://{host}:{urlsplit(params['local']).port}", **mode}
+        return scripted

@@ -1,0 +1,58 @@
+"""The harness protocol's handlers: all that exists only so that the kit can drive this host."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from conformance_kit.mostra.diagnostics import refusal
+from reference_host.client import Client
+from reference_host.journal import Journal
+from reference_host.ports import Ports
+from reference_host.script import Script
+from reference_host.store import Json
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.wire import EventsParams, ScriptParams, StartParams
+
+
+class Shim:
+    """Give one to `serve_harness`. With `scripted=False` it lacks the feature `faults`."""
+
+    def __init__(
+        self, name: str, version: str, ports: Ports, *, scripted: bool = True, runtime: Sequence[str] = ()
+    ) -> None:
+        self.ports = ports
+        self.scripts = Script(ports)
+        self.journal = Journal(self.scripts.answer)
+        self.client = Client(name, version, ports.names, self.journal.answer, runtime)
+        self.features = ["attach", "events", "isolated"]
+        if scripted and ports.names:
+            self.features.append("faults")
+        if "submissions" in ports.names:
+            self.features += ["durable", "payloads"] if ports.store.durable else ["payloads"]
+
+    async def initialize(self) -> Json:
+        host = {"name": self.client.name, "version": self.client.version}
+        return {"host": host, "ports": self.ports.names, "features": self.features}
+
+    async def start(self, params: StartParams) -> Json:
+        return await self.client.start(params.home, params.env, params.mode)
+
+    async def call(self, method: str, params: Any, timeout_ms: float | None) -> Any:
+        return await self.client.call(method, params, timeout_ms)
+
+    async def stop(self) -> None:
+        await self.client.stop()
+
+    async def store(self) -> Json:
+        return {"deliveries": self.ports.store.deliveries(), **self.journal.lists}
+
+    async def script(self, params: ScriptParams) -> None:
+        if "faults" not in self.features:
+            raise refusal("MOSTRA_HOST_METHOD_UNKNOWN", "this host's ports cannot be scripted")
+        self.scripts.answers[params.port] = params.answer
+
+    async def events(self, params: EventsParams) -> Json:
+        filter = params.filter.to_wire()
+        return {"pages": await self.client.read_events(params.name, filter, params.pages, params.timeout_ms)}
