@@ -1,0 +1,162 @@
+"""Names what is wrong with a line of a child's stdout, without I/O.
+
+A flaw is *certain* when the line can only be a broken message. When it could also be a log line that quotes
+a message, it is a *suspicion*, which becomes a failure only if no proper reply follows.
+"""
+
+import json
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from conformance_kit.engine.failures import Failed
+from conformance_kit.rpc.framing import Oversized
+from conformance_kit.rpc.messages import NESTING_LIMIT, Id, Malformed
+
+QUOTED_BYTES = 200
+#: How much of each end of a line is searched for the members of a reply.
+_SEARCHED_BYTES = 4096
+_MEMBER = re.compile(rb"""["'](jsonrpc|method|result|error|id)["']\s*:\s*["']?(\d{1,18})?""")
+_UTF_16 = "jsonrpc".encode("utf-16-le")[:-1]
+
+OpenIds = Collection[Id | None]
+
+
+class Diagnosis(NamedTuple):
+    failure: Failed
+    certain: bool
+
+
+def quote(line: bytes | bytearray) -> str:
+    text = line[:QUOTED_BYTES].decode(errors="backslashreplace").strip()
+    return text + ("..." if len(line) > QUOTED_BYTES else "")
+
+
+def broken(check: str, expected: str, observed: str, likely: str | None = None) -> Failed:
+    """Broken framing, which no baseline can excuse."""
+    return Failed(expected, observed, check=check, likely=likely, cause="harness")
+
+
+def oversized(line: Oversized) -> Failed:
+    return broken(
+        "line-length",
+        f"lines of at most {line.limit // 2**20} MiB",
+        f"a line that is too long, with no newline by that limit: {quote(line.start[:60])}...",
+    )
+
+
+def missing_newline(unfinished: bytes | bytearray) -> Failed:
+    return broken(
+        "newline",
+        "a newline after each message",
+        f"a reply without its newline: {quote(unfinished)}",
+        'write "\\n" after the JSON, then flush; there are no Content-Length headers',
+    )
+
+
+def stray_reply(id: Id | None, line: bytes, open_ids: OpenIds) -> Diagnosis:
+    """A well-formed reply to no request that is open."""
+    if isinstance(id, str) and id in map(str, open_ids):
+        observed = f"the id {json.dumps(id)}, a string: {quote(line)}"
+        likely = "the id is turned into text; copy it from the request unchanged"
+        return Diagnosis(broken("reply-id", f"a reply with the id {id}, a number", observed, likely), True)
+    expected = f"a reply with the id {' or '.join(map(str, open_ids))}"
+    observed = f"a reply with the wrong id, {json.dumps(id)[:40]}: {quote(line)}"
+    likely = "the reply has an id of its own; copy it from the request unchanged"
+    return Diagnosis(broken("reply-id", expected, observed, likely), False)
+
+
+@dataclass
+class LineReader:
+    """Reads the lines that are not messages. It remembers enough to know a reply that spans several."""
+
+    _members: dict[bytes, None] = field(default_factory=dict)
+    _ids: set[int] = field(default_factory=set)
+    _first_line: bytes = b""
+
+    def diagnose(self, line: bytes, malformed: Malformed, open_ids: OpenIds) -> Diagnosis | None:
+        """None means that the line is only noise."""
+        if malformed.flaw == "envelope" and isinstance(malformed.value, dict | list):
+            return _bad_envelope(line, malformed, open_ids)
+        if failure := _unreadable(line, malformed):
+            return Diagnosis(failure, True)
+        return self._spoiled_reply(line, malformed, open_ids)
+
+    def forget(self) -> None:
+        self._members.clear()
+        self._ids.clear()
+        self._first_line = b""
+
+    def _spoiled_reply(self, line: bytes, malformed: Malformed, open_ids: OpenIds) -> Diagnosis | None:
+        if line.startswith(b"{") or not self._first_line:
+            self.forget()
+        ends = line if len(line) <= 2 * _SEARCHED_BYTES else line[:_SEARCHED_BYTES] + line[-_SEARCHED_BYTES:]
+        for name, number in _MEMBER.findall(ends):
+            self._members[name] = None
+            if name == b"id" and number and int(number) in open_ids:
+                self._ids.add(int(number))
+        continues = bool(self._first_line)
+        if line.startswith(b"{") and not line.rstrip().endswith(b"}"):
+            self._first_line = line[:QUOTED_BYTES]
+        kind = next((name for name in self._members if name not in (b"jsonrpc", b"id")), b"method")
+        if b"jsonrpc" not in self._members or kind == b"method" or not self._ids:
+            return None
+        failure = _spread_out(self._first_line, line) if continues else _not_json(line, malformed)
+        if continues and line.startswith(b"}"):
+            self.forget()
+        return Diagnosis(failure, False)
+
+
+def _unreadable(line: bytes, malformed: Malformed) -> Failed | None:
+    observed = f"{malformed.detail}: {quote(line)}"
+    if malformed.flaw == "nesting":
+        expected = f"JSON nesting of at most {NESTING_LIMIT} levels"
+        return broken("nesting", expected, f"{malformed.detail}: {quote(line[:60])}...")
+    if _UTF_16 in line:
+        return broken("utf-8", "messages in UTF-8", "a message in UTF-16", "set stdout's encoding to UTF-8")
+    if not line.lstrip().startswith(b"{") or b'"jsonrpc"' not in line:
+        return None
+    if malformed.flaw == "utf-8":
+        return broken("utf-8", "messages in UTF-8", observed, "stdout has a legacy encoding; set it to UTF-8")
+    if malformed.flaw == "number":
+        return broken("json", "numbers that JSON can hold", observed, "send null or a string in its place")
+    return None
+
+
+def _bad_envelope(line: bytes, malformed: Malformed, open_ids: OpenIds) -> Diagnosis | None:
+    value = malformed.value
+    if isinstance(value, list):
+        certain = any(isinstance(item, dict) and "jsonrpc" in item for item in value)
+        suspect = False
+    elif "method" in value:
+        return None
+    else:
+        suspect = malformed.id in open_ids and ("result" in value or "error" in value)
+        certain = "jsonrpc" in value or (suspect and len(value) == 2)
+    if not certain and not suspect:
+        return None
+    expected = 'a JSON-RPC envelope: "jsonrpc": "2.0", "id", and either "result" or "error"'
+    return Diagnosis(broken("envelope", expected, f"{malformed.detail}: {quote(line)}"), certain)
+
+
+def _spread_out(first_line: bytes, line: bytes) -> Failed:
+    return broken(
+        "one-line",
+        "each message on one line",
+        f"a reply spread over several lines, as pretty-printed JSON is: {quote(first_line)} ... {quote(line)}",
+        "the JSON is written with an indent; write it compactly",
+    )
+
+
+def _not_json(line: bytes, malformed: Malformed) -> Failed:
+    if line.startswith(b"{'"):
+        likely = "a Python dict is printed; write json.dumps(reply)"
+    elif not line.startswith(b"{") or malformed.detail.startswith("Extra data"):
+        likely = (
+            "other output shares the reply's line; send logs to stderr, and end each message with a newline"
+        )
+    else:
+        likely = "the JSON is put together by hand, or two writers share stdout"
+    observed = f"a reply that is not JSON ({malformed.detail}): {quote(line)}"
+    return broken("json", "one JSON value on each line", observed, likely)

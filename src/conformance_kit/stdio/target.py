@@ -1,0 +1,264 @@
+"""A JSON-RPC child as a scenario sees it: every way in which a request goes wrong is a named failure."""
+
+import math
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+
+from conformance_kit.engine.checks import checking
+from conformance_kit.engine.context import Context
+from conformance_kit.engine.failures import Failed, FailureCause
+from conformance_kit.engine.values import show
+from conformance_kit.process import Child, open_child
+from conformance_kit.rpc.messages import ConnectionClosed, RpcError
+from conformance_kit.stdio.diagnoses import broken, quote
+from conformance_kit.stdio.watched import WatchedPeer
+from conformance_kit.tasks import background
+
+#: Seconds for a child to leave after its stdin closes, and again after SIGTERM.
+POLITE_GRACE = 5
+QUICK_GRACE = 0.5
+#: Once one child has been seen to ignore the end of its input, the others are hardly waited for.
+FUTILE_GRACE = 0.05
+#: When the scenario's time runs out, a request younger than this is not what used it up.
+BLAMELESS_SECONDS = 0.25
+SLOW_START_SECONDS = 10
+
+_NOT_FLUSHED = "stdout is not flushed after each reply"
+_SHELL_STATUS = {
+    126: "the command's file is not executable",
+    127: "the command was not found; check its spelling, PATH and the working directory",
+}
+
+
+class Refused(Failed):
+    """The target answered with an error. Catch it where that is expected; otherwise it fails the scenario."""
+
+    def __init__(self, method: str, error: RpcError, observed: str | None = None) -> None:
+        super().__init__(f"{method} to succeed", observed or f"error {error.code}: {error.message}")
+        self.error = error
+        self.rpc_code = error.code
+        self.data = error.data
+
+
+@dataclass(eq=False)
+class _Asked:
+    method: str
+    at: float
+
+
+def slug(method: str) -> str:
+    """The check that a request is made under: "tools/listAll" gives "tools-list-all"."""
+    return "-".join(re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+", method)).lower() or "request"
+
+
+class StdioTarget:
+    """Made by `open_stdio`."""
+
+    def __init__(self, child: Child, peer: WatchedPeer, context: Context, name: str) -> None:
+        self.child = child
+        self.context = context
+        self.name = name
+        #: What the handshake's author wants scenarios to see, such as the target's capabilities.
+        self.greeting: Any = None
+        self._peer = peer
+        self._asked: list[_Asked] = []
+        self._silence: Failed | None = None
+
+    @property
+    def connected(self) -> bool:
+        return not self._peer.closed and not self._peer.stdin_broke
+
+    @property
+    def noise(self) -> Sequence[str]:
+        """The last few lines of its stdout that were not protocol."""
+        return self._peer.noise
+
+    async def request(self, method: str, params: Any = None, *, time_limit: float = math.inf) -> Any:
+        """Gives the result, as a check named after the method. An error answer raises `Refused`."""
+        with checking(slug(method), f"an answer to {method}"):
+            try:
+                return await self.exchange(method, params, time_limit=time_limit)
+            except RpcError as error:
+                raise Refused(method, error) from None
+
+    async def refusal(self, method: str, params: Any = None, *, time_limit: float = math.inf) -> RpcError:
+        """Gives the error of a request that must be refused."""
+        with checking(f"{slug(method)}-refused", f"an answer to {method}"):
+            try:
+                result = await self.exchange(method, params, time_limit=time_limit)
+            except RpcError as error:
+                return error
+            raise Failed(f"{method} to be refused", f"the result {show(result)}")
+
+    def notify(self, method: str, params: Any = None) -> None:
+        self._peer.notify(method, params)
+
+    async def exchange(self, method: str, params: Any, *, time_limit: float, label: str = "") -> Any:
+        """A request that is no check of its own, and raises `RpcError` if refused. Failures call it `label`."""
+        self._asked.append(asked := _Asked(label or method, anyio.current_time()))
+        try:
+            with anyio.move_on_after(time_limit):
+                return await self._peer.request(method, params)
+            raise self._why_silent(asked.method, f"{time_limit:g} s")
+        except ConnectionClosed:
+            raise self._why_gone(asked.method) from None
+        finally:
+            self._asked.remove(asked)
+
+    async def close_stdin(self) -> None:
+        await self._peer.flush()
+        await self.child.stdio.send_eof()
+
+    def stop_judging(self) -> None:
+        """From here on, nothing that the child writes fails the scenario by itself."""
+        self._peer.judging = False
+
+    async def kill(self) -> None:
+        """SIGKILL to its process group. The half line that this may leave is not held against it."""
+        self.stop_judging()
+        await self.child.kill()
+        await self._peer.wait_closed()
+
+    def _why_gone(self, method: str) -> Failed:
+        if failure := self._peer.fault or self._peer.spoiled_reply():
+            return failure
+        status = self.child.returncode
+        ended = "closed its stdout, and is still running" if status is None else self.child.describe_exit()
+        likely = None
+        if not self._peer.has_answered:
+            likely = _SHELL_STATUS.get(status or 0)
+        if status == 0:
+            likely = "it must stay in the foreground, and read requests until its stdin ends"
+        return self._unanswered(method, f"the {self.name} {ended}", likely)
+
+    def _why_silent(self, method: str, limit: str) -> Failed:
+        if failure := self._peer.spoiled_reply():
+            return failure
+        peer, state = self._peer, "is running"
+        likely = (
+            f"its handler of {method} hangs" if peer.has_answered else f"{_NOT_FLUSHED}, or it starts slowly"
+        )
+        if peer.stdin_broke:
+            state, likely = "has closed its stdin", "it must read requests until its stdin ends"
+        elif peer.is_blocked:
+            state, likely = "is not reading its stdin", "it is stuck, or reads nothing while it works"
+        elif peer.echoed:
+            state, likely = "sent the request back", 'a reply has "result" or "error", and no "method"'
+        elif len(self._asked) > 1:
+            likely = "it serves one request at a time, but must answer others while one is open"
+        self._silence = self._unanswered(method, f"none within {limit}; the {self.name} {state}", likely)
+        return self._silence
+
+    def _unanswered(self, method: str, observed: str, likely: str | None) -> Failed:
+        if self._peer.unfinished.strip():
+            observed += f"; its stdout ends in a line with no newline: {quote(self._peer.unfinished)}"
+        elif self.noise:
+            observed += f"; its stdout had lines that are not protocol, last: {self.noise[-1]}"
+        cause: FailureCause = "check" if self._peer.has_answered else "harness"
+        return Failed(f"an answer to {method}", observed, likely=likely, cause=cause)
+
+    def _explain_timeout(self) -> Failed | None:
+        if not self._asked:
+            return None
+        # An older request may be one that is meant to stay open.
+        newest = self._asked[-1]
+        if self._peer.has_answered and anyio.current_time() - newest.at < BLAMELESS_SECONDS:
+            return self._peer.spoiled_reply()
+        return self._why_silent(newest.method, f"the time limit of {self.context.run.settings.timeout:g} s")
+
+    def _log_lines(self) -> list[str]:
+        return [*(f"(on stdout) {line}" for line in self.noise), *self.child.stderr_tail()]
+
+    async def _remark_on_slow_start(self) -> None:
+        await anyio.sleep(SLOW_START_SECONDS)
+        if self._asked and not self._peer.has_answered:
+            self.context.run.notice(
+                f"the {self.name} has not answered {self._asked[0].method} after {SLOW_START_SECONDS} s;"
+                " unless it is still starting, check that it flushes stdout after each reply"
+            )
+
+    async def _end(self, *, politely: bool) -> None:
+        self.stop_judging()
+        run, child, lingers = self.context.run, self.child, f"{self.name}-lingers"
+        grace = min(POLITE_GRACE, run.settings.timeout / 2) if politely else QUICK_GRACE
+        child.exit_grace, child.term_grace = 0, QUICK_GRACE if lingers in run.notices else grace
+        await child.stdio.send_eof()
+        with anyio.move_on_after(FUTILE_GRACE if lingers in run.notices else grace, shield=not politely):
+            await child.wait()
+            if self._silence:
+                await self._peer.wait_closed()
+        if child.returncode is None and politely:
+            run.notice(
+                f"the {self.name} was still running {grace:g} s after its stdin closed, and was ended by a"
+                " signal; it should exit at the end of its input",
+                topic=lingers,
+            )
+        if self._silence and self._peer.answered_late:
+            self._silence.observed += ", and its reply came only once its stdin was closed"
+            self._silence.likely = f"{_NOT_FLUSHED}, or it reads all of its input before it answers"
+        if self.noise:
+            run.notice(
+                f"the {self.name} writes lines that are not protocol to stdout; they are ignored, but"
+                f" belong on stderr: {self.noise[0]}",
+                topic=f"{self.name}-noise",
+            )
+
+
+@asynccontextmanager
+async def open_stdio(
+    command: str | Sequence[str],
+    context: Context,
+    *,
+    name: str = "server",
+    env: Mapping[str, str] | None = None,
+    on_request: Callable[[str, Any], Awaitable[Any]] | None = None,
+    on_notification: Callable[[str, Any], object] | None = None,
+    on_stderr: Callable[[bytes], object] | None = None,
+    make_error: Callable[[int, str], RpcError] = RpcError,
+) -> AsyncIterator[StdioTarget]:
+    """Runs a command for the length of a block. `env`, if given, must be built on `context.env()`."""
+    async with AsyncExitStack() as stack:
+        try:
+            opening = open_child(command, env=env or context.env(), grace=0, on_stderr=on_stderr)
+            child = await stack.enter_async_context(opening)
+        except (OSError, ValueError) as error:
+            raise broken("starts", f"the {name} to start", str(error)) from None
+        peer = WatchedPeer(
+            child,
+            context,
+            name,
+            on_request=on_request,
+            on_notification=on_notification,
+            make_error=make_error,
+        )
+        target = StdioTarget(child, peer, context, name)
+        context.watch_stderr(target._log_lines)
+        context.explain_timeout(target._explain_timeout)
+        # The connection outlasts a cancelled scenario, since what the child writes as it ends is evidence.
+        outlasting = anyio.CancelScope(shield=True)
+
+        async def converse() -> None:
+            with outlasting:
+                async with peer, background() as watchers:
+                    watchers.start_soon(peer.watch_exit)
+                    watchers.start_soon(peer.watch_suspicions)
+                    watchers.start_soon(target._remark_on_slow_start)
+                    ready.set()
+                    await anyio.sleep_forever()
+
+        ready = anyio.Event()
+        (await stack.enter_async_context(background())).start_soon(converse)
+        stack.callback(outlasting.cancel)
+        stack.push_async_callback(child.end)
+        went_well = False
+        try:
+            await ready.wait()
+            yield target
+            went_well = context.failure is None
+        finally:
+            await target._end(politely=went_well)

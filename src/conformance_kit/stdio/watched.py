@@ -1,0 +1,196 @@
+"""The kit's end of the connection to a child: it records what passes and judges what comes out."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import anyio
+
+from conformance_kit.engine.context import Context
+from conformance_kit.engine.failures import Failed
+from conformance_kit.process import Child
+from conformance_kit.rpc.framing import Oversized
+from conformance_kit.rpc.messages import (
+    METHOD_NOT_FOUND,
+    Id,
+    Malformed,
+    Notification,
+    Request,
+    Response,
+    RpcError,
+    decode,
+    encode,
+)
+from conformance_kit.rpc.peer import Peer
+from conformance_kit.stdio import diagnoses
+from conformance_kit.stdio.diagnoses import Diagnosis, LineReader, quote
+
+#: Suspicions are aged in ticks rather than by the clock, so that a stall of ours never counts as the child's.
+TICK_SECONDS = 0.25
+#: A proper reply has this long to follow something that looked like a spoiled one.
+SUSPICION_TICKS = 12
+#: A stray reply says nothing of how long the real one may take, so after the handshake it is given longer.
+STRAY_REPLY_TICKS = 60
+#: Exit and end of output come together; whichever is first waits this long for the other.
+EXIT_SECONDS = 0.5
+#: Past these, a child that floods us with requests gets no more answers, and memory stays bounded.
+BACKLOG_BYTES = 1024 * 1024
+BACKLOG_REQUESTS = 1000
+#: Unasked lines beyond this many stay out of the transcript, where they would push out the conversation.
+UNASKED_RECORDED = 50
+NOISE_KEPT = 3
+
+
+class WatchedPeer(Peer):
+    def __init__(
+        self,
+        child: Child,
+        context: Context,
+        name: str,
+        *,
+        on_request: Callable[[str, Any], Awaitable[Any]] | None,
+        on_notification: Callable[[str, Any], object] | None,
+        make_error: Callable[[int, str], RpcError],
+    ) -> None:
+        super().__init__(
+            child.stdio, on_request=on_request, on_notification=on_notification, make_error=make_error
+        )
+        #: Until the owner says that the scenario is over, broken framing fails it at once.
+        self.judging = True
+        self.fault: Failed | None = None
+        self.has_answered = False
+        #: Set when a request is answered after its caller gave up.
+        self.answered_late = False
+        self.echoed = False
+        self.stdin_broke = False
+        #: The last lines that were not protocol.
+        self.noise: deque[str] = deque(maxlen=NOISE_KEPT)
+        self._child = child
+        self._context = context
+        self._name = name
+        self._reader = LineReader()
+        self._suspicion: Failed | None = None
+        self._ticks_left = 0
+        self._unanswered: dict[Id | None, str] = {}
+        self._recent_replies: deque[int] = deque(maxlen=16)
+        self._unasked = 0
+
+    @property
+    def is_blocked(self) -> bool:
+        return self._unsent_bytes > 0
+
+    @property
+    def unfinished(self) -> bytearray:
+        return self._splitter.unfinished
+
+    def spoiled_reply(self) -> Failed | None:
+        """What came in place of a proper reply, if anything did."""
+        if self.unfinished[-64:].rstrip().endswith(b"}") and b'"jsonrpc"' in self.unfinished:
+            return diagnoses.missing_newline(self.unfinished)
+        return self._suspicion
+
+    async def watch_exit(self) -> None:
+        await self._child.wait()
+        # Its last lines may still be in the pipe, and a grandchild may hold that open for ever.
+        with anyio.move_on_after(EXIT_SECONDS):
+            await self.wait_closed()
+        self._close("it exited")
+
+    async def watch_suspicions(self) -> None:
+        waiting, quiet_ticks = (0, 0), 0
+        while True:
+            await anyio.sleep(TICK_SECONDS)
+            before, waiting = waiting, (len(self.unfinished), self._context.transcript.total)
+            quiet_ticks = quiet_ticks + 1 if waiting == before else 0
+            self._ticks_left -= 1
+            overdue = self._ticks_left == 0 or (quiet_ticks == SUSPICION_TICKS and self.unfinished)
+            if overdue and self._open and (failure := self.spoiled_reply()):
+                self._fail(failure)
+
+    def _send(self, message: dict[str, Any]) -> None:
+        line = encode(message)
+        if "method" in message:
+            self._context.record("kit", self._name, message["method"], line.rstrip())
+            if "id" in message:
+                self._unanswered[message["id"]] = message["method"]
+        elif self._unasked <= UNASKED_RECORDED:
+            self._context.record("kit", self._name, "reply", line.rstrip())
+        self._queue(line)
+
+    def _receive(self, line: bytes) -> None:
+        if self.fault:
+            return
+        message = decode(line)
+        if isinstance(message, Malformed):
+            self._receive_malformed(line, message)
+        elif isinstance(message, Response):
+            self._receive_response(line, message)
+        else:
+            self._receive_call(line, message)
+
+    def _receive_response(self, line: bytes, response: Response) -> None:
+        if (method := self._unanswered.pop(response.id, None)) is not None:
+            self._context.record(
+                self._name, "kit", f"{method} {'error' if response.error else 'result'}", line
+            )
+            self._recent_replies.append(hash(line))
+            self._reader.forget()
+            self._suspicion, self._ticks_left = None, 0
+            self.answered_late |= response.id not in self._open
+            self.has_answered = True
+            self._dispatch(response)
+            return
+        self._record_unasked("stray reply", line)
+        if self._open and hash(line) not in self._recent_replies:
+            ticks = STRAY_REPLY_TICKS if self.has_answered else SUSPICION_TICKS
+            self._weigh(diagnoses.stray_reply(response.id, line, self._open), ticks)
+
+    def _receive_call(self, line: bytes, call: Request | Notification) -> None:
+        self._record_unasked(call.method, line)
+        if isinstance(call, Notification):
+            self._dispatch(call)
+        elif self._on_request is None and self._unanswered.get(call.id) == call.method:
+            # Our refusal would be echoed too, and pass for the child's.
+            self.echoed = True
+        elif self._unsent_bytes < BACKLOG_BYTES and self._answering < BACKLOG_REQUESTS:
+            if self._on_request:
+                self._dispatch(call)
+            else:
+                self._refuse(call.id, self._make_error(METHOD_NOT_FOUND, "the kit serves no methods"))
+
+    def _receive_malformed(self, line: bytes, malformed: Malformed) -> None:
+        self._record_unasked("not protocol", line)
+        if diagnosis := self._reader.diagnose(line, malformed, self._open):
+            self._weigh(diagnosis, SUSPICION_TICKS)
+        else:
+            self.noise.append(quote(line) + (" (not UTF-8)" if malformed.flaw == "utf-8" else ""))
+
+    def _receive_oversized(self, line: Oversized) -> None:
+        self._fail(diagnoses.oversized(line))
+
+    def _record_unasked(self, summary: str, line: bytes) -> None:
+        self._unasked += 1
+        if self._unasked <= UNASKED_RECORDED:
+            self._context.record(self._name, "kit", summary, line)
+
+    def _weigh(self, diagnosis: Diagnosis, ticks: int) -> None:
+        if diagnosis.certain:
+            self._fail(diagnosis.failure)
+        else:
+            # Only the first starts the count, so that a flood cannot put the verdict off.
+            self._ticks_left = self._ticks_left if self._ticks_left > 0 else ticks
+            self._suspicion = diagnosis.failure
+
+    def _fail(self, failure: Failed) -> None:
+        self.fault = self.fault or failure
+        if self.judging:
+            self._context.fail(self.fault)
+        self._close(failure.observed)
+
+    async def _input_ended(self) -> None:
+        with anyio.move_on_after(EXIT_SECONDS):
+            await self._child.wait()
+        self._close("it closed its stdout")
+
+    def _output_broke(self) -> None:
+        self.stdin_broke = True
