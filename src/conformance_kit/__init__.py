@@ -43,10 +43,10 @@ if TYPE_CHECKING:
     from conformance_kit.mostra.serve import serve_harness as serve_harness
     from conformance_kit.mostra.serve import serve_harness_async as serve_harness_async
     from conformance_kit.rpc import RpcError as RpcError
-    from conformance_kit.stdio import Refused as Refused
-    from conformance_kit.stdio import StdioTarget as StdioTarget
-    from conformance_kit.stdio import open_stdio as open_stdio
-    from conformance_kit.stdio import stdio_suite as stdio_suite
+    from conformance_kit.stdio.suite import stdio_suite as stdio_suite
+    from conformance_kit.stdio.target import Refused as Refused
+    from conformance_kit.stdio.target import StdioTarget as StdioTarget
+    from conformance_kit.stdio.target import open_stdio as open_stdio
 
 _NAMES_BY_MODULE = {
     "cli": "Command main",
@@ -64,7 +64,8 @@ _NAMES_BY_MODULE = {
     "mostra.library": "MOSTRA_SUITE run_conformance",
     "mostra.serve": "serve_harness serve_harness_async",
     "rpc": "RpcError",
-    "stdio": "Refused StdioTarget open_stdio stdio_suite",
+    "stdio.suite": "stdio_suite",
+    "stdio.target": "Refused StdioTarget open_stdio",
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

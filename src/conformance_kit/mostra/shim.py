@@ -32,7 +32,7 @@ _STDERR_IN_MEMORY = 256 * 1024
 
 
 class Refused(stdio.Refused):
-    """An error from the shim or, if `relayed`, the instance's refusal of a call. `code` is the diagnostic's."""
+    """The shim's error or, if `relayed`, the instance's refusal of a call. `code` is the diagnostic's."""
 
     def __init__(self, method: str, error: RpcError, *, relayed: bool) -> None:
         data = error.data if isinstance(error.data, dict) else {}
@@ -52,7 +52,7 @@ class Refused(stdio.Refused):
 
 
 class Shim:
-    """Made by `open_shim`. Each method is a check, which fails on a refusal or an answer of the wrong shape."""
+    """Made by `open_shim`. Each method is a check, which fails on a refusal or a misshapen answer."""
 
     info: wire.InitializeResult
 

@@ -144,7 +144,7 @@ def _spread_out(first_line: bytes, line: bytes) -> Failed:
     return broken(
         "one-line",
         "each message on one line",
-        f"a reply spread over several lines, as pretty-printed JSON is: {quote(first_line)} ... {quote(line)}",
+        f"pretty-printed JSON over several lines: {quote(first_line)} ... {quote(line)}",
         "the JSON is written with an indent; write it compactly",
     )
 

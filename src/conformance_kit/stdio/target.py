@@ -99,7 +99,7 @@ class StdioTarget:
         self._peer.notify(method, params)
 
     async def exchange(self, method: str, params: Any, *, time_limit: float, label: str = "") -> Any:
-        """A request that is no check of its own, and raises `RpcError` if refused. Failures call it `label`."""
+        """A request that is no check of its own. It raises `RpcError`; failures call it `label`."""
         self._asked.append(asked := _Asked(label or method, anyio.current_time()))
         try:
             with anyio.move_on_after(time_limit):
