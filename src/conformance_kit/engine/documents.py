@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
 
 from conformance_kit.engine.failures import UsageError
 from conformance_kit.engine.suggestions import nearest
@@ -36,11 +37,18 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def parse_document(model: type[Model], data: bytes, name: str) -> Model:
+    def place_of(key: object) -> str:
+        """The file, and the lines on which a key stands."""
+        lines = data.decode(json.detect_encoding(data), "replace").split("\n")
+        pattern = re.compile(re.escape(json.dumps(key, ensure_ascii=False)) + r"\s*:")
+        found = [str(number) for number, line in enumerate(lines, 1) if pattern.search(line)]
+        return f"{name}, line{'s' * (len(found) > 1)} {', '.join(found)}" if 0 < len(found) < 5 else name
+
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         members = dict(pairs)
         if len(members) < len(pairs):
             key = Counter(key for key, _ in pairs).most_common(1)[0][0]
-            raise UsageError(f"{name}: the key {json.dumps(key)} appears twice in one object; keep one")
+            raise UsageError(f"{place_of(key)}: duplicate key {json.dumps(key)} in one object; keep one")
         return members
 
     try:
@@ -53,7 +61,10 @@ def parse_document(model: type[Model], data: bytes, name: str) -> Model:
     except RecursionError:
         raise UsageError(f"{name} is nested too deeply") from None
     except ValidationError as error:
-        raise UsageError(f"{name}: {_shape_complaint(model, error)}") from None
+        # A misspelt key is both unknown and missing, and the first says more.
+        problem = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
+        place = place_of(problem["loc"][-1]) if problem["loc"] and problem["type"] != "missing" else name
+        raise UsageError(f"{place}: {_shape_complaint(model, problem)}") from None
     except ValueError as error:
         raise UsageError(f"{name}: {error}") from None
 
@@ -99,13 +110,13 @@ def _syntax_complaint(error: json.JSONDecodeError) -> str:
     return f"line {error.lineno}, column {error.colno}: {cause}"
 
 
-def _shape_complaint(model: type[Document], error: ValidationError) -> str:
-    # A misspelt key is both unknown and missing, and the first says more.
-    problem = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
+def _shape_complaint(model: type[Document], problem: ErrorDetails) -> str:
     place = " > ".join(json.dumps(part) for part in problem["loc"]) or "the top level"
     if problem["type"] == "extra_forbidden":
         schema = model.model_json_schema()
-        keys = [key for part in (schema, *schema.get("$defs", {}).values()) for key in part["properties"]]
+        keys = [
+            key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())
+        ]
         return f"unknown key {place}{nearest(str(problem['loc'][-1]), keys)}"
     if problem["type"] == "missing":
         return f"the key {place} is missing"

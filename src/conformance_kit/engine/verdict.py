@@ -28,7 +28,7 @@ def against_baseline(outcome: Outcome, baseline: Baseline | None) -> Outcome:
         changes = {"baseline_note": f"listed, but no baseline excuses a {outcome.cause} failure"}
     elif (pin := baseline.fails_at.get(outcome.id, outcome.check)) != outcome.check:
         advice = (
-            "that check holds now, so `baseline prune` moves it on" if pin in outcome.held else "not here"
+            "that check holds now, so `baseline prune` moves it on" if pin in outcome.held else "this one is new"
         )
         note = f"excused only at check {pin}: {advice}"
         changes = {"baseline_note": note, "reason": f"{outcome.reason} ({note})"}
