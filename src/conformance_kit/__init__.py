@@ -37,11 +37,12 @@ if TYPE_CHECKING:
     from conformance_kit.engine.suite import scenario as scenario
     from conformance_kit.engine.suite import scenarios_in as scenarios_in
     from conformance_kit.mostra.diagnostics import refusal as refusal
+    from conformance_kit.mostra.document import Document as Document
     from conformance_kit.mostra.host import Host as Host
-    from conformance_kit.mostra.library import MOSTRA_SUITE as MOSTRA_SUITE
     from conformance_kit.mostra.library import run_conformance as run_conformance
     from conformance_kit.mostra.serve import serve_harness as serve_harness
     from conformance_kit.mostra.serve import serve_harness_async as serve_harness_async
+    from conformance_kit.mostra.suite import MOSTRA_SUITE as MOSTRA_SUITE
     from conformance_kit.rpc import RpcError as RpcError
     from conformance_kit.stdio.suite import stdio_suite as stdio_suite
     from conformance_kit.stdio.target import Refused as Refused
@@ -60,8 +61,10 @@ _NAMES_BY_MODULE = {
     "engine.settings": "Settings",
     "engine.suite": "Break Proof Scenario Suite flag scenario scenarios_in",
     "mostra.diagnostics": "refusal",
+    "mostra.document": "Document",
     "mostra.host": "Host",
-    "mostra.library": "MOSTRA_SUITE run_conformance",
+    "mostra.library": "run_conformance",
+    "mostra.suite": "MOSTRA_SUITE",
     "mostra.serve": "serve_harness serve_harness_async",
     "rpc": "RpcError",
     "stdio.suite": "stdio_suite",

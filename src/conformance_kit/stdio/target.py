@@ -59,7 +59,10 @@ def slug(method: str) -> str:
 class StdioTarget:
     """Made by `open_stdio`."""
 
-    def __init__(self, child: Child, peer: WatchedPeer, context: Context, name: str) -> None:
+    def __init__(
+        self, command: str | Sequence[str], child: Child, peer: WatchedPeer, context: Context, name: str
+    ) -> None:
+        self.command = command
         self.child = child
         self.context = context
         self.name = name
@@ -236,7 +239,7 @@ async def open_stdio(
             on_notification=on_notification,
             make_error=make_error,
         )
-        target = StdioTarget(child, peer, context, name)
+        target = StdioTarget(command, child, peer, context, name)
         context.watch_stderr(target._log_lines)
         context.explain_timeout(target._explain_timeout)
         # The connection outlasts a cancelled scenario, since what the child writes as it ends is evidence.
