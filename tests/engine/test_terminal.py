@@ -81,7 +81,7 @@ def test_an_ascii_locale_loses_no_verdict():
 @given(st.text(st.characters() | st.sampled_from(": #[\n\x1b")))
 def test_printable_text_is_inert(text):
     line = printable(text)
-    assert line.isprintable()
+    assert not re.search(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]", line)
     assert not line.lstrip().startswith("::")
     assert "##[" not in line
 

@@ -27,9 +27,7 @@ def against_baseline(outcome: Outcome, baseline: Baseline | None) -> Outcome:
     elif outcome.cause != "check":
         changes = {"baseline_note": f"listed, but no baseline excuses a {outcome.cause} failure"}
     elif (pin := baseline.fails_at.get(outcome.id, outcome.check)) != outcome.check:
-        advice = (
-            "that check holds now, so `baseline prune` moves it on" if pin in outcome.held else "this one is new"
-        )
+        advice = "it holds now, so `baseline prune` moves the pin" if pin in outcome.held else "this is new"
         note = f"excused only at check {pin}: {advice}"
         changes = {"baseline_note": note, "reason": f"{outcome.reason} ({note})"}
     else:

@@ -17,6 +17,8 @@ MARKS = {
     "unexpected-pass": "XPASS",
     "skipped": "skip",
 }
+#: Not "printable" to Python, but part of ordinary prose and emoji: no-break spaces and joiners.
+_HARMLESS = "\u00a0\u202f\u3000\u200c\u200d"
 #: Ids, ports and scenario directories, which differ between failures that have one cause.
 _INCIDENTAL = re.compile(r"/s\d+\b|\b(?=\w*\d)\w{5,}")
 
@@ -24,7 +26,7 @@ _INCIDENTAL = re.compile(r"/s\d+\b|\b(?=\w*\d)\w{5,}")
 def printable(text: str) -> str:
     """One line that is inert on a terminal and in a CI log: controls and workflow commands are escaped."""
     if not text.isprintable():
-        text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+        text = "".join(c if c.isprintable() or c in _HARMLESS else ascii(c)[1:-1] for c in text)
     return re.sub(r"^(\s*)::", r"\1\\::", text).replace("##[", "##\\[")
 
 
