@@ -1,3 +1,4 @@
-"""The harness protocol's revision, apart from its models so that a first answer need not load them."""
+"""The protocols' revisions, apart from their models so that a quick start need not load those."""
 
 HARNESS_REVISION = "2026-10-21"
+HOST_REVISION = "2026-10-10"

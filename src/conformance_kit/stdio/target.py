@@ -28,7 +28,7 @@ FUTILE_GRACE = 0.05
 BLAMELESS_SECONDS = 0.25
 SLOW_START_SECONDS = 10
 
-_NOT_FLUSHED = "stdout is not flushed after each reply"
+_NOT_FLUSHED = "stdout is not flushed: flush it after each reply"
 _SHELL_STATUS = {
     126: "the command's file is not executable",
     127: "the command was not found; check its spelling, PATH and the working directory",
@@ -144,7 +144,7 @@ class StdioTarget:
             return failure
         peer, state = self._peer, "is running"
         likely = (
-            f"its handler of {method} hangs" if peer.has_answered else f"{_NOT_FLUSHED}, or it starts slowly"
+            f"its handler of {method} hangs" if peer.has_answered else f"{_NOT_FLUSHED}. Or it starts slowly"
         )
         if peer.stdin_broke:
             state, likely = "has closed its stdin", "it must read requests until its stdin ends"
@@ -175,7 +175,7 @@ class StdioTarget:
         return self._why_silent(newest.method, f"the time limit of {self.context.run.settings.timeout:g} s")
 
     def _log_lines(self) -> list[str]:
-        return [*(f"(on stdout) {line}" for line in self.noise), *self.child.stderr_tail()]
+        return [*self.child.stderr_tail(), *(f"(on stdout) {line}" for line in self.noise)]
 
     async def _remark_on_slow_start(self) -> None:
         await anyio.sleep(SLOW_START_SECONDS)
@@ -203,7 +203,7 @@ class StdioTarget:
             )
         if self._silence and self._peer.answered_late:
             self._silence.observed += ", and its reply came only once its stdin was closed"
-            self._silence.likely = f"{_NOT_FLUSHED}, or it reads all of its input before it answers"
+            self._silence.likely = f"{_NOT_FLUSHED}, and answer each line as it arrives"
         if self.noise:
             run.notice(
                 f"the {self.name} writes lines that are not protocol to stdout; they are ignored, but"
