@@ -24,6 +24,7 @@ from conformance_kit.rpc.messages import (
     decode,
     encode,
 )
+from conformance_kit.rpc.streams import DescriptorStream
 from conformance_kit.tasks import background
 
 #: How long a peer that is leaving waits for the other side to read its last lines.
@@ -196,6 +197,7 @@ class Peer(anyio.AsyncContextManagerMixin):
         if isinstance(result, Reply):
             self._send({"jsonrpc": "2.0", "id": request.id, "result": result.result})
             self._after_write.append(result.then)
+            self._start_writing()
         else:
             self._send({"jsonrpc": "2.0", "id": request.id, "result": result})
 
@@ -206,9 +208,17 @@ class Peer(anyio.AsyncContextManagerMixin):
         self._queue(encode(message))
 
     def _queue(self, line: bytes) -> None:
-        # One task does all the writing, so that no cancelled caller can leave half a line behind.
-        self._outbox.append(line)
-        self._unsent_bytes += len(line)
+        # A lone line skips the writing task, which costs a third of a round trip. A burst shares one write.
+        if not self._writing and self._answering <= 1 and isinstance(self._stream, DescriptorStream):
+            with suppress(*_STREAM_ENDED):
+                line = line[self._stream.send_nowait(line) :]
+        if line:
+            self._outbox.append(line)
+            self._unsent_bytes += len(line)
+            self._start_writing()
+
+    def _start_writing(self) -> None:
+        # One task does all the waiting, so that no cancelled caller can leave half a line behind.
         if not self._writing:
             self._writing = True
             self._writers.start_soon(self._write, name="write")
@@ -218,7 +228,8 @@ class Peer(anyio.AsyncContextManagerMixin):
             batch, self._outbox = b"".join(self._outbox), []
             actions, self._after_write = self._after_write, []
             try:
-                await self._stream.send(batch)
+                if batch:
+                    await self._stream.send(batch)
             except _STREAM_ENDED:
                 self._output_broke()
             self._unsent_bytes -= len(batch)

@@ -19,7 +19,8 @@ class DescriptorStream(ByteStream):
         self._sink: int | None = sink
         self._source_waits = _is_pipe(source) or os.isatty(source)
         # A terminal stays blocking, since its mode is shared with stderr and with the user's shell.
-        self._restore_blocking = _is_pipe(sink) and os.get_blocking(sink)
+        self._sink_waits = _is_pipe(sink)
+        self._restore_blocking = self._sink_waits and os.get_blocking(sink)
         if self._restore_blocking:
             os.set_blocking(sink, False)
 
@@ -35,13 +36,17 @@ class DescriptorStream(ByteStream):
 
     async def send(self, item: bytes) -> None:
         rest = memoryview(item)
-        while rest:
-            try:
-                rest = rest[os.write(_open(self._sink), rest) :]
-            except BlockingIOError:
-                await anyio.wait_writable(_open(self._sink))
-            except OSError as error:
-                raise anyio.BrokenResourceError from error
+        while rest := rest[self.send_nowait(rest) :]:
+            await (anyio.wait_writable(_open(self._sink)) if self._sink_waits else checkpoint())
+
+    def send_nowait(self, item: bytes | memoryview) -> int:
+        """Writes as much as fits at this moment, and says how much that was."""
+        try:
+            return os.write(_open(self._sink), item)
+        except BlockingIOError:
+            return 0
+        except OSError as error:
+            raise anyio.BrokenResourceError from error
 
     async def send_eof(self) -> None:
         sink, self._sink = self._sink, None
