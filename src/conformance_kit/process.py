@@ -13,6 +13,7 @@ from conformance_kit.tasks import background
 
 TAIL_LINES = 40
 TAIL_BYTES = 64 * 1024
+_CUT_MARGIN = 256
 _READ_BYTES = 64 * 1024
 #: A pipe holds at most this much, so reading it stops here even if a flood keeps it full.
 _PIPE_BYTES = 1024 * 1024
@@ -64,6 +65,9 @@ class Child:
         """The last lines that it has written so far."""
         self.catch_up_on_stderr()
         lines = self._tail.decode(errors="replace").splitlines()
+        if len(self._tail) == TAIL_BYTES:
+            # The first line was cut, perhaps inside a secret, which redaction would then not know.
+            lines[0] = "..." + lines[0][_CUT_MARGIN:]
         return [line for line in lines if line.strip()][-TAIL_LINES:]
 
     def catch_up_on_stderr(self) -> None:

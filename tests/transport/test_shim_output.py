@@ -93,9 +93,7 @@ def test_a_flaw_is_named_without_waiting_for_the_time_limit(habit):
 
 @pytest.mark.parametrize("habit", NAMED_AT_THE_LIMIT)
 def test_silence_is_explained_at_the_time_limit(habit):
-    # A flood is only held up for as long as it takes to show that it cannot put off the limit.
-    limit = "1" if habit.startswith("floods") else "3"
-    assert_named(judge(miniature(habit), "--timeout", limit), NAMED_AT_THE_LIMIT[habit])
+    assert_named(judge(miniature(habit), "--timeout", "2"), NAMED_AT_THE_LIMIT[habit])
 
 
 def test_a_missing_command_ends_the_whole_run_on_one_screen():

@@ -28,7 +28,7 @@ Returns: TypeAlias = Result | Mapping[str, Any] | Awaitable[Result | Mapping[str
 REQUIRED = ("initialize", "start", "call", "stop", "store")
 OPTIONAL = ("script", "events")
 #: At the end of input, requests that are still running get this long before `stop`.
-LAST_ANSWERS_SECONDS = 0.25
+LAST_ANSWERS_SECONDS = 1
 
 
 class Handlers(TypedDict, total=False):

@@ -28,9 +28,10 @@ class Diagnosis(NamedTuple):
     certain: bool
 
 
-def quote(line: bytes | bytearray) -> str:
-    text = line[:QUOTED_BYTES].decode(errors="backslashreplace").strip()
-    return text + ("..." if len(line) > QUOTED_BYTES else "")
+def quote(line: bytes | bytearray, length: int = QUOTED_BYTES) -> str:
+    text = line[:length].decode(errors="backslashreplace").strip()
+    # The cut goes between words, since half a secret would slip past redaction.
+    return text if len(line) <= length else re.sub(r"[\w-]{1,40}$", "", text) + "..."
 
 
 def broken(check: str, expected: str, observed: str, likely: str | None = None) -> Failed:
@@ -42,7 +43,7 @@ def oversized(line: Oversized) -> Failed:
     return broken(
         "line-length",
         f"lines of at most {line.limit // 2**20} MiB",
-        f"a line that is too long, with no newline by that limit: {quote(line.start[:60])}...",
+        f"a line that is too long, with no newline by that limit: {quote(line.start, 100)}",
     )
 
 
@@ -98,7 +99,7 @@ class LineReader:
                 self._ids.add(int(number))
         continues = bool(self._first_line)
         if line.startswith(b"{") and not line.rstrip().endswith(b"}"):
-            self._first_line = line[:QUOTED_BYTES]
+            self._first_line = line[: QUOTED_BYTES + 1]
         kind = next((name for name in self._members if name not in (b"jsonrpc", b"id")), b"method")
         if b"jsonrpc" not in self._members or kind == b"method" or not self._ids:
             return None
@@ -112,7 +113,7 @@ def _unreadable(line: bytes, malformed: Malformed) -> Failed | None:
     observed = f"{malformed.detail}: {quote(line)}"
     if malformed.flaw == "nesting":
         expected = f"JSON nesting of at most {NESTING_LIMIT} levels"
-        return broken("nesting", expected, f"{malformed.detail}: {quote(line[:60])}...")
+        return broken("nesting", expected, f"{malformed.detail}: {quote(line, 100)}")
     if _UTF_16 in line:
         return broken("utf-8", "messages in UTF-8", "a message in UTF-16", "set stdout's encoding to UTF-8")
     if not line.lstrip().startswith(b"{") or b'"jsonrpc"' not in line:

@@ -1,11 +1,14 @@
-"""All of a child's stderr, kept on disk so that it can be searched for a secret that is learnt later."""
+"""All of a child's stderr, kept so that it can be searched for a secret that is learnt only later."""
 
+import zlib
 from typing import IO
 
 from anyio.lowlevel import checkpoint
 
-SPOOL_LIMIT = 1024**3
-_READ_BYTES = 1024**2
+#: Of compressed bytes. A flood repeats itself, so this holds many gigabytes of one.
+SPOOL_LIMIT = 256 * 1024**2
+#: Small, since zlib can make a thousand times as much of it.
+_READ_BYTES = 4096
 
 
 class Spool:
@@ -15,20 +18,28 @@ class Spool:
         self._file = file
         self._limit = limit
         self._size = 0
+        self._packer = zlib.compressobj(zlib.Z_BEST_SPEED)
 
     def add(self, chunk: bytes) -> None:
-        self.complete &= self._size + len(chunk) <= self._limit
+        if not self.complete:
+            return
+        packed = self._packer.compress(chunk) + self._packer.flush(zlib.Z_SYNC_FLUSH)
+        try:
+            self._file.seek(self._size)
+            self.complete = self._size + len(packed) <= self._limit and self._file.write(packed) == len(
+                packed
+            )
+        except OSError:
+            self.complete = False
         if self.complete:
-            try:
-                self._file.seek(self._size)
-                self._size += self._file.write(chunk)
-            except OSError:
-                self.complete = False
+            self._size += len(packed)
 
     async def contains(self, wanted: bytes) -> bool:
-        for start in range(0, self._size, _READ_BYTES):
+        unpacker, text, size = zlib.decompressobj(), b"", self._size
+        for start in range(0, size, _READ_BYTES):
             self._file.seek(start)
-            if wanted in self._file.read(_READ_BYTES + len(wanted)):
+            text = text[-len(wanted) :] + unpacker.decompress(self._file.read(min(_READ_BYTES, size - start)))
+            if wanted in text:
                 return True
             await checkpoint()
         return False

@@ -152,16 +152,18 @@ class StdioTarget:
             state, likely = "is not reading its stdin", "it is stuck, or reads nothing while it works"
         elif peer.echoed:
             state, likely = "sent the request back", 'a reply has "result" or "error", and no "method"'
+        elif peer.noise and not peer.has_answered:
+            likely = f"the command starts something other than the {self.name}. Or {_NOT_FLUSHED}"
         elif len(self._asked) > 1:
             likely = "it serves one request at a time, but must answer others while one is open"
         self._silence = self._unanswered(method, f"none within {limit}; the {self.name} {state}", likely)
         return self._silence
 
     def _unanswered(self, method: str, observed: str, likely: str | None) -> Failed:
-        if self._peer.unfinished.strip():
-            observed += f"; its stdout ends in a line with no newline: {quote(self._peer.unfinished)}"
-        elif self.noise:
+        if self.noise:
             observed += f"; its stdout had lines that are not protocol, last: {self.noise[-1]}"
+        if self._peer.unfinished:
+            observed += f"; its stdout ends in a line with no newline: {quote(self._peer.unfinished)}"
         cause: FailureCause = "check" if self._peer.has_answered else "harness"
         return Failed(f"an answer to {method}", observed, likely=likely, cause=cause)
 
@@ -204,7 +206,7 @@ class StdioTarget:
         if self._silence and self._peer.answered_late:
             self._silence.observed += ", and its reply came only once its stdin was closed"
             self._silence.likely = f"{_NOT_FLUSHED}, and answer each line as it arrives"
-        if self.noise:
+        if self.noise and not self._peer.spoiled_reply():
             run.notice(
                 f"the {self.name} writes lines that are not protocol to stdout; they are ignored, but"
                 f" belong on stderr: {self.noise[0]}",
