@@ -19,6 +19,8 @@ MARKS = {
 }
 #: Not "printable" to Python, but part of ordinary prose and emoji: no-break spaces and joiners.
 _HARMLESS = "\u00a0\u202f\u3000\u200c\u200d"
+#: The start of a JSON-RPC message, which would fill a short line with what its summary already says.
+_ENVELOPE = re.compile(r'^\{"jsonrpc": ?"2\.0", ?"id": ?\d+, ?(?:"method": ?"[^"]*", ?)?(?=")')
 #: Ids, ports and scenario directories, which differ between failures that have one cause.
 _INCIDENTAL = re.compile(r"/s\d+\b|\b(?=\w*\d)\w{5,}")
 
@@ -58,10 +60,11 @@ def detail_rows(outcome: Outcome) -> list[tuple[str, str]]:
         rows.append(("likely", finding.likely))
     if outcome.baseline_note:
         rows.append(("baseline", outcome.baseline_note))
-    rows += [
-        ("messages", f"{item.number}. {item.sender} > {item.receiver}: {item.summary} {item.text}".rstrip())
-        for item in finding.messages
-    ]
+    for item in finding.messages:
+        text = _ENVELOPE.sub("{", item.text)
+        rows.append(
+            ("messages", f"{item.number}. {item.sender} > {item.receiver}: {item.summary} {text}".rstrip())
+        )
     rows += [("stderr", line) for line in finding.stderr]
     return [*rows, ("rerun", finding.rerun)]
 
