@@ -1,0 +1,182 @@
+"""The ways in to the gateway: the loopback shell, and hosts' external bases."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from embedded_instance import shapes
+from embedded_instance.errors import Refusal
+from embedded_instance.links import LOOPBACK
+from embedded_instance.listeners import Listener
+from embedded_instance.ports import PortFailure
+from embedded_instance.values import Json
+
+if TYPE_CHECKING:
+    from embedded_instance.instance import Instance
+
+_BASE = shapes.either(
+    shapes.NULL, shapes.record({"origin": shapes.ORIGIN, "mode?": shapes.one_of("cookie", "worker")})
+)
+
+
+class Site:
+    """One origin: a shell, or the frame of one artifact. Without an origin it serves nothing."""
+
+    def __init__(self, entrance: Entrance, listener: Listener, origin: str = "", frame_of: str = "") -> None:
+        self.entrance = entrance
+        self.listener = listener
+        self.origin = origin
+        self.frame_of = frame_of
+        self.named_mode: str | None = None
+
+    @property
+    def mode(self) -> str:
+        """How a frame carries its session: a cookie would not reach a frame on another site."""
+        same_site = urlsplit(self.origin).hostname == urlsplit(self.entrance.shell.origin).hostname
+        return self.named_mode or ("cookie" if same_site else "worker")
+
+    def answers_to(self, host: str) -> bool:
+        return bool(self.origin) and host == self.origin.partition("://")[2]
+
+
+class Entrance:
+    """A shell and its frames."""
+
+    shell: Site
+    #: What the identity port is told about how a visitor came.
+    via = "token"
+    streams = True
+    hosted = False
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+
+    @property
+    def address(self) -> str:
+        """What links through this entrance are minted for."""
+        return self.shell.origin
+
+    def artifact_at(self, place: str) -> str:
+        """The artifact that the id after /a/ stands for, or "" if none is served there."""
+        return place
+
+    async def confirm(self) -> None:
+        """Runs at each exchange, and may close the entrance."""
+
+    async def frame(self, artifact_id: str) -> Site:
+        raise NotImplementedError
+
+    def frame_sources(self) -> str:
+        """The origins that the shell page may frame."""
+        return "http: https:"
+
+    def unnamed_viewer(self, token: Json, headers: Mapping[str, str]) -> Json:
+        """The viewer when neither the link nor a host names one."""
+        return self.instance.viewers.named("token", f"link:{token['id']}", "Shared link")
+
+    def site_on(self, listener: Listener, origin: str = "", frame_of: str = "") -> Site:
+        """A site that has a listener to itself."""
+        site = Site(self, listener, origin, frame_of)
+        listener.site_for = lambda host: site if site.answers_to(host) else None
+        return site
+
+
+class Loopback(Entrance):
+    via = "local"
+
+    def __init__(self, instance: Instance, bind: str, url_host: str | None) -> None:
+        super().__init__(instance)
+        self.bind = bind
+        self._host = (url_host or (f"[{bind}]" if ":" in bind else bind)).lower()
+        self.shell = self._open(("shell",))
+        kept = instance.listeners.kept_names("frame")
+        self.frames = {id: self._open(("frame", id), id) for (id,) in kept}
+
+    @property
+    def address(self) -> str:
+        return LOOPBACK
+
+    async def frame(self, artifact_id: str) -> Site:
+        if artifact_id not in self.frames:
+            self.frames[artifact_id] = self._open(("frame", artifact_id), artifact_id)
+        return self.frames[artifact_id]
+
+    def frame_sources(self) -> str:
+        # A source in a content security policy cannot name an IPv6 address.
+        return "http:" if ":" in self._host else f"http://{self._host}:*"
+
+    def unnamed_viewer(self, token: Json, headers: Mapping[str, str]) -> Json:
+        return self.instance.viewers.named("local")
+
+    def _open(self, name: tuple[str, ...], frame_of: str = "") -> Site:
+        listener = self.instance.listeners.open(name, self.bind)
+        return self.site_on(listener, f"http://{self._host}:{listener.port}", frame_of)
+
+
+class ExternalBase(Entrance):
+    """The origins under which a host offers one artifact."""
+
+    def __init__(self, instance: Instance, artifact_id: str) -> None:
+        super().__init__(instance)
+        self._artifact_id = artifact_id
+        self._answers = instance.ledger.table("base")
+        self._sites: dict[str, Site] = {}
+        self.shell = self.site("shell")
+
+    def artifact_at(self, place: str) -> str:
+        return place if place == self._artifact_id else ""
+
+    async def confirm(self) -> None:
+        await self.ask("shell")
+
+    async def frame(self, artifact_id: str) -> Site:
+        site = await self.ask("artifact")
+        if not site.origin:
+            message = "The host has an external base for this shell, but none for its artifact."
+            raise Refusal("MOSTRA_HYGIENE_NOT_SERVED", message, status=503)
+        return site
+
+    def site(self, role: str) -> Site:
+        if role not in self._sites:
+            listener = self.instance.listeners.open(("base", self._artifact_id, role))
+            self._sites[role] = self.site_on(listener, frame_of="" if role == "shell" else self._artifact_id)
+            self.adopt(self._sites[role], self._answers.get((self._artifact_id, role)) or {})
+        return self._sites[role]
+
+    async def ask(self, role: str) -> Site:
+        """Asks the host for a site's origin. Without an answer, the earlier one stands."""
+        site = self.site(role)
+        params = {"artifactId": self._artifact_id, "listener": role, "local": site.listener.local}
+        with suppress(PortFailure):
+            answer = await self.instance.ports.ask("addressing.externalBase", params, _BASE) or {}
+            self._answers.put((self._artifact_id, role), answer)
+            self.adopt(site, answer)
+        return site
+
+    def adopt(self, site: Site, answer: Json) -> None:
+        site.origin, site.named_mode = answer.get("origin", ""), answer.get("mode")
+
+
+class Addressing:
+    """Decides where an artifact's links point."""
+
+    def __init__(self, instance: Instance) -> None:
+        self._instance = instance
+        self._bases: dict[str, ExternalBase] = {}
+
+    def resume(self) -> None:
+        for artifact_id, role in self._instance.listeners.kept_names("base"):
+            self._base(artifact_id).site(role)
+
+    async def address_for(self, artifact_id: str) -> str:
+        if artifact_id not in self._bases and not self._instance.ports.registrants("addressing"):
+            return LOOPBACK
+        return (await self._base(artifact_id).ask("shell")).origin or LOOPBACK
+
+    def _base(self, artifact_id: str) -> ExternalBase:
+        if artifact_id not in self._bases:
+            self._bases[artifact_id] = ExternalBase(self._instance, artifact_id)
+        return self._bases[artifact_id]

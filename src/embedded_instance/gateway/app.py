@@ -1,0 +1,112 @@
+"""The gateway as an ASGI application, on uvicorn's HTTP protocol.
+
+uvicorn's own server is not used: ports come and go here, and its loop and shutdown both wait on timers.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+import traceback
+from http import HTTPStatus
+from typing import TYPE_CHECKING
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+from uvicorn import Config
+from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.server import ServerState
+
+from embedded_instance.errors import Refusal, log
+from embedded_instance.gateway import actions, answering, commenting, files, opening, streams  # noqa: F401
+from embedded_instance.gateway.checks import HEADERS_LIMIT, Checks, headers_too_large
+from embedded_instance.gateway.responses import (
+    ON_EVERYTHING,
+    is_navigation,
+    json_response,
+    malformed,
+    refusal_response,
+)
+from embedded_instance.gateway.sessions import Guesses, Sessions, Tickets
+
+if TYPE_CHECKING:
+    from embedded_instance.entrances import Site
+    from embedded_instance.instance import Instance
+    from embedded_instance.listeners import Listener
+
+
+class Gateway:
+    def __init__(self, instance: Instance) -> None:
+        self.instance = instance
+        self.checks = Checks(self)
+        self.sessions = Sessions(instance.ledger)
+        self.frame_tickets = Tickets()
+        self.stream_tickets = Tickets()
+        self.guesses = Guesses()
+        self._state = ServerState()
+        self._config = Config(
+            self,
+            http=_Protocol,
+            interface="asgi3",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            timeout_keep_alive=120,
+            h11_max_incomplete_event_size=HEADERS_LIMIT,
+        )
+
+    def protocol_for(self, listener: Listener) -> asyncio.Protocol:
+        return _Protocol(self._config, self._state, {"listener": listener})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.instance.note_activity()
+        request = Request(scope, receive)
+        try:
+            response = await self.respond(request, self.checks.site_of(request, scope["state"]["listener"]))
+        except ClientDisconnect:
+            return
+        except Exception as error:
+            response = refusal_response(_as_refusal(error), as_page=_wants_page(request))
+        self.add_headers(response)
+        await response(scope, receive, send)
+
+    async def respond(self, request: Request, site: Site) -> Response:
+        visit = await self.checks.admit(request, site)
+        answer = await visit.route.handler(visit)
+        return answer if isinstance(answer, Response) else json_response(answer)
+
+    def add_headers(self, response: Response) -> None:
+        response.headers.update(ON_EVERYTHING)
+
+
+class _Protocol(H11Protocol):
+    def send_400_response(self, msg: str) -> None:
+        """What the HTTP parser refuses is answered as the gateway's own checks would answer it."""
+        too_large = getattr(sys.exception(), "error_status_hint", None) == 431
+        refusal = headers_too_large() if too_large else malformed("it is not valid HTTP")
+        response = refusal_response(refusal, as_page=False)
+        response.headers.update({**ON_EVERYTHING, "connection": "close"})
+        status = HTTPStatus(response.status_code)
+        head = [f"HTTP/1.1 {status.value} {status.phrase}".encode(), *map(b": ".join, response.raw_headers)]
+        self.transport.write(b"\r\n".join([*head, b"", response.body]))
+        self.transport.close()
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    log("error", message=traceback.format_exc())
+    return Refusal(
+        "MOSTRA_HOST_INTERNAL_ERROR", "The gateway failed. The details are on the instance's stderr."
+    )
+
+
+def _wants_page(request: Request) -> bool:
+    return is_navigation(request.headers) or (request.method, request.scope["path"]) == (
+        "GET",
+        "/_mostra/enter",
+    )

@@ -1,0 +1,150 @@
+"""Runs the fake tunnel programs that MOSTRA_TEST_TUNNELS names. The stand-in never starts a real one."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.errors import HeaderParseError
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+from anyio.abc import TaskStatus
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from conformance_kit.process import Child, open_child
+from conformance_kit.tasks import background
+from embedded_instance import switches
+from embedded_instance.entrances import Entrance, Site
+from embedded_instance.errors import Refusal
+from embedded_instance.values import KIB, Json
+
+if TYPE_CHECKING:
+    from embedded_instance.instance import Instance
+
+START_SECONDS = 30
+_ORIGIN = r"http://(127\.0\.0\.1|\[::1\]|([a-z0-9-]+\.)?localhost):\d+"
+_READY = (
+    "Press Ctrl\\+C to exit|^Available (within your tailnet|on the internet)|Registered tunnel connection"
+)
+
+
+class TunnelEntrance(Entrance):
+    """Two tunnels: one to a shell, and one to the frame of one artifact."""
+
+    def __init__(self, instance: Instance, artifact_id: str, kind: str) -> None:
+        super().__init__(instance)
+        self._program = program("cloudflared" if kind == "cloudflare" else "tailscale")
+        self._kind = kind
+        self._scope = anyio.CancelScope()
+        self.via = "tailnet" if kind == "tailnet" else "token"
+        self.streams = kind != "cloudflare"
+        self.shell = self.site_on(instance.listeners.open())
+        self.page = self.site_on(instance.listeners.open(), frame_of=artifact_id)
+
+    async def open(self, on_failure: Callable[[], object]) -> None:
+        """Starts both tunnels. `on_failure` is called if one ends later, before `close`."""
+        await self.instance.tasks.start(self._keep_open, on_failure)
+
+    def close(self) -> None:
+        self._scope.cancel()
+        self.shell.listener.close()
+        self.page.listener.close()
+
+    def artifact_at(self, place: str) -> str:
+        return place if place == self.page.frame_of else ""
+
+    async def frame(self, artifact_id: str) -> Site:
+        return self.page
+
+    def frame_sources(self) -> str:
+        return "http:" if "[" in self.page.origin else self.page.origin
+
+    def unnamed_viewer(self, token: Json, headers: Mapping[str, str]) -> Json:
+        login = _decoded(headers.get("tailscale-user-login", ""))
+        if self.via != "tailnet" or not login or "tailscale-funnel-request" in headers:
+            return super().unnamed_viewer(token, headers)
+        return self.instance.viewers.named(
+            "tailnet", login, _decoded(headers.get("tailscale-user-name", "")) or None
+        )
+
+    async def _keep_open(self, on_failure: Callable[[], object], *, task_status: TaskStatus[None]) -> None:
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if name in ("PATH", "MOSTRA_TEST_TUNNELS") or name.startswith("MOSTRA_FAKE_")
+        }
+        try:
+            with self._scope:
+                async with (
+                    open_child(self._command(self.shell), env=environment, merge_output=True) as to_shell,
+                    open_child(self._command(self.page), env=environment, merge_output=True) as to_page,
+                ):
+                    to_shell.exit_grace = to_page.exit_grace = 0
+                    self.shell.origin, self.page.origin = (
+                        await _origin_of(to_shell),
+                        await _origin_of(to_page),
+                    )
+                    task_status.started()
+                    async with background() as tasks:
+                        tasks.start_soon(_watch, to_page, on_failure)
+                        await _watch(to_shell, on_failure)
+        except OSError as error:
+            raise Refusal("MOSTRA_SHARE_TOOL_MISSING", f"The tunnel program cannot start: {error}.") from None
+        finally:
+            self.close()
+
+    def _command(self, site: Site) -> list[str]:
+        listener = site.listener
+        if self._kind == "cloudflare":
+            quiet = ["--no-autoupdate", "--metrics", "127.0.0.1:0", "--management-diagnostics=false"]
+            return [*self._program, "tunnel", "--config", os.devnull, *quiet, "--url", listener.local]
+        verb = "serve" if self._kind == "tailnet" else "funnel"
+        return [*self._program, verb, f"--https={listener.port}", listener.local]
+
+
+def program(name: str) -> list[str]:
+    directory = switches.setting("TUNNELS")
+    # The kit's fakes are one Python program, which spares a Python host the need for Node.
+    if directory and (script := Path(directory, "tunnel.py")).is_file():
+        return [sys.executable, "-I", "-S", str(script), name]
+    if directory and (script := Path(directory, f"{name}.mjs")).is_file():
+        return ["node", str(script)]
+    raise Refusal(
+        "MOSTRA_SHARE_TOOL_MISSING",
+        f"The stand-in starts no real tunnel, and MOSTRA_TEST_TUNNELS names no directory with {name}.mjs.",
+    )
+
+
+async def _origin_of(tunnel: Child) -> str:
+    """Reads until the tunnel has named its origin, and then said that it is ready."""
+    lines, origin, line = BufferedByteReceiveStream(tunnel.stdio), "", ""
+    with anyio.move_on_after(START_SECONDS), suppress(anyio.IncompleteRead, anyio.DelimiterNotFound):
+        while True:
+            line = (await lines.receive_until(b"\n", 64 * KIB)).decode(errors="replace").strip()
+            if origin and re.search(_READY, line):
+                return origin
+            found = re.search(_ORIGIN, line)
+            if found and (line.removesuffix("/") == found[0] or found[2]):
+                origin = found[0]
+    raise Refusal(
+        "MOSTRA_SHARE_TUNNEL_FAILED", f"The tunnel did not become ready. Its last line: {line[:200]!r}"
+    )
+
+
+async def _watch(tunnel: Child, on_end: Callable[[], object]) -> None:
+    async for _ in tunnel.stdio:
+        pass
+    on_end()
+
+
+def _decoded(header: str) -> str:
+    from email.header import decode_header, make_header
+
+    try:
+        return str(make_header(decode_header(header)))[:256]
+    except (HeaderParseError, LookupError, UnicodeError):
+        return ""
