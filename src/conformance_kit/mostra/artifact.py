@@ -1,0 +1,84 @@
+"""A published artifact, and the host-protocol calls about it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import until
+from conformance_kit.mostra.document import Document
+from conformance_kit.mostra.fixtures import write_fixture
+from conformance_kit.mostra.ids import new_id
+from conformance_kit.mostra.viewer import Link, Viewer
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.host import Host
+
+
+@dataclass(frozen=True)
+class Artifact:
+    host: Host
+    id: str
+    source: Path
+    receipt: Document
+
+    @property
+    def ref(self) -> dict[str, str]:
+        return {"artifactId": self.id}
+
+    async def call(self, method: str, *, limit_ms: int | None = None, **params: object) -> Document:
+        return await self.host.call(method, {"artifact": self.ref, **params}, limit_ms=limit_ms)
+
+    async def republish(self, fixture: str) -> Document:
+        """Writes another fixture over the source and publishes that. Gives the receipt."""
+        write_fixture(fixture, self.source)
+        return await self.host.call("artifact/publish", {"source": {"path": str(self.source)}})
+
+    async def link(self, **extras: object) -> Link:
+        return Link.parse((await self.call("view/url", **extras)).text("url"))
+
+    async def viewer(self, *, headers: Mapping[str, str] = {}, **extras: object) -> Viewer:
+        """Opens a new link. `extras` are params of `view/url`, such as `viewer={"ref": "ada"}`."""
+        return await (await self.link(**extras)).open(headers)
+
+    async def answered(self, fields: Mapping[str, object]) -> str:
+        """A new viewer answers. Gives the submission's id."""
+        return (await (await self.viewer()).answer(fields)).text("id")
+
+    async def results(self, submission: str | None = None) -> Document:
+        """The results of a submission; by default, of the latest."""
+        return await self.call("results/get", **({"submission": submission} if submission else {}))
+
+    async def until_delivery(
+        self, check: str, state: str, *, submission: str | None = None, likely: str | None = None
+    ) -> Document:
+        """Waits for the instance to report that delivery state, and gives the results."""
+        latest: list[Document] = []
+
+        async def delivery() -> object:
+            latest[:] = [await self.results(submission)]
+            return latest[0].get("submission.delivery")
+
+        expected = f"the instance to report the submission as {state}"
+        await until(check, delivery, lambda seen: seen == state, expected, likely=likely)
+        return latest[0]
+
+    async def events(self, *types: str) -> list[Document]:
+        """The artifact's first hundred events, of these types or of any."""
+        filter = {"artifacts": [self.id], **({"types": list(types)} if types else {})}
+        return (await self.host.call("events/read", {"filter": filter, "limit": 100})).items("events")
+
+    async def wait(self, until: str, *, after: str | None = None, timeout_ms: int = 0) -> Document:
+        return await self.call(
+            "wait", until=until, timeoutMs=timeout_ms, **({"after": after} if after else {})
+        )
+
+    async def patch(
+        self, fields: Mapping[str, object], *, base: str | None = None, mutation: str | None = None
+    ) -> Document:
+        """Writes shared state in the host's name."""
+        ops = [{"id": id, "value": value} for id, value in fields.items()]
+        params = {"artifact": self.ref, "ops": ops, "mutationId": mutation or new_id("mut"), "as": "host"}
+        return await self.host.call("state/patch", params | ({"baseRevision": base} if base else {}))

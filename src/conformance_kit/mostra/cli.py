@@ -1,0 +1,11 @@
+"""The `mostra-conformance` command."""
+
+from conformance_kit.cli import Command
+from conformance_kit.mostra.doctor import doctor
+from conformance_kit.mostra.suite import MOSTRA_SUITE
+
+
+def main() -> None:
+    command = Command(MOSTRA_SUITE)
+    command.add(doctor)
+    command.main()

@@ -1,0 +1,110 @@
+"""An instance's home from outside: its files, and the control socket, reached without the host."""
+
+import json
+import stat
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+import psutil
+
+from conformance_kit import __version__
+from conformance_kit.engine.checks import FIRST_PAUSE, LONGEST_PAUSE, checking, expect
+from conformance_kit.engine.context import current
+from conformance_kit.engine.failures import Failed
+from conformance_kit.mostra.diagnostics import protocol_error
+from conformance_kit.mostra.document import Document
+from conformance_kit.mostra.runtime import HOST_REVISION
+from conformance_kit.rpc import ConnectionClosed, Peer, RpcError
+
+ANSWER_SECONDS = 10
+SHUTDOWN_SECONDS = 5
+ANOTHER_HOME = "the host did not give its instance the home that harness/start named"
+
+
+class Control:
+    """The kit's own connection to an instance."""
+
+    def __init__(self, peer: Peer) -> None:
+        self._peer = peer
+
+    async def attempt(self, method: str, params: object) -> Document:
+        """Gives `{result}`, or `{error}` with the diagnostic of a refusal."""
+        context, expected = current(), f"an answer to {method} on the control socket"
+        context.record("kit", "instance", method, params)
+        with checking("socket-answers", expected):
+            try:
+                with anyio.fail_after(ANSWER_SECONDS):
+                    outcome = {"result": await self._peer.request(method, params)}
+            except RpcError as refusal:
+                outcome = {"error": refusal.data}
+            except ConnectionClosed:
+                raise Failed(expected, "the instance closed the connection") from None
+            except TimeoutError:
+                raise Failed(expected, f"none in {ANSWER_SECONDS} s") from None
+        context.record("instance", "kit", f"answer to {method}", outcome)
+        return Document(outcome, f"{method} on the control socket")
+
+    async def call(self, method: str, params: object) -> Document:
+        return (await self.attempt(method, params)).part("result")
+
+    async def initialize(self, revisions: Sequence[str] = (HOST_REVISION,)) -> Document:
+        """Gives `{result}` or `{error}`, like `attempt`."""
+        client = {"name": "mostra-conformance", "version": __version__}
+        params = {"client": client, "revisions": list(revisions), "capabilities": {}, "ports": []}
+        return await self.attempt("mostra/initialize", params)
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    def read(self, name: str) -> Document:
+        with checking("home-file"):
+            try:
+                return Document(json.loads((self.path / name).read_bytes()), f"the home's {name}")
+            except (OSError, ValueError, RecursionError) as error:
+                raise Failed(f"a JSON file {name} in the home", str(error), likely=ANOTHER_HOME) from None
+
+    def expect_mode(self, check: str, name: str, mode: int) -> None:
+        path = self.path / name
+        try:
+            observed = f"{stat.S_IMODE(path.stat().st_mode):04o}"
+        except OSError as error:
+            observed = str(error.strerror)
+        expect(check, observed, equals=f"{mode:04o}", what=f"the permissions of {path}")
+
+    @asynccontextmanager
+    async def control(self) -> AsyncIterator[Control]:
+        """A new connection to the socket that `instance.json` names. It is not yet initialized."""
+        socket = self.read("instance.json").text("socket")
+        with checking("socket-listens"):
+            try:
+                stream = await anyio.connect_unix(socket)
+            except (OSError, ValueError) as error:
+                raise Failed(f"an instance listening on {socket}", str(error)) from None
+        async with Peer(stream, make_error=protocol_error) as peer:
+            yield Control(peer)
+
+    async def shut_down_daemon(self) -> None:
+        """Ends a daemon that outlived the shims, as it is meant to. Nothing here changes a verdict."""
+        if not (self.path / "instance.json").exists():
+            return
+        with anyio.move_on_after(SHUTDOWN_SECONDS, shield=True), suppress(Failed):
+            async with self.control() as control:
+                pid = (await control.initialize()).get("result.instance.pid")
+                await control.call("mostra/shutdown", {})
+            pause = FIRST_PAUSE
+            while is_running(pid):
+                await anyio.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE)
+
+
+def is_running(pid: object) -> bool:
+    """A zombie is not: in some containers nobody ever reaps an orphan."""
+    try:
+        return isinstance(pid, int) and pid > 0 and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (psutil.Error, OverflowError):
+        return False

@@ -1,0 +1,207 @@
+"""Addresses, trusted controls and what server functions get and give."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import expect, present, require
+from conformance_kit.engine.suite import scenario
+from conformance_kit.mostra.scenarios.samples import (
+    ADA,
+    EPOCHS,
+)
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.artifact import Artifact
+    from conformance_kit.mostra.host import Host
+    from conformance_kit.mostra.viewer import Channel, Link, Viewer
+    from conformance_kit.mostra.wire import StoredAddressing
+
+EXTERNAL_NAMES = {"shellHost": "localhost", "artifactHost": "127.0.0.1"}
+SHELL_ONLY = {"submitChannels": ["shell"], "controls": ["submit"]}
+
+
+@scenario(
+    "ports.addressing", covers="HO-01 HO-10 HY-07 H-14 HO-05", catches="instance-ignores-external-bases"
+)
+async def addressing(host: Host) -> None:
+    """Links use the host's external base, and stop working when it is withdrawn."""
+    await host.start()
+    artifact = await host.publish(policy=EPOCHS)
+    if not host.serves("addressing"):
+        _expect_loopback("default-link-on-loopback", artifact.receipt.text("url"))
+        _expect_loopback("link-on-loopback", (await artifact.link()).url)
+        return
+
+    if host.has("faults"):
+        await host.script("addressing", EXTERNAL_NAMES)
+    link = await artifact.link()
+    expected = "an addressing call for the shell in the store"
+    shell = present("port-asked", await _last_call(artifact, "shell"), expected)
+    if shell.answer is None:
+        _expect_loopback("link-on-loopback", link.url)
+        return
+    likely = "an origin is written as a browser would: lower case, with no default port and no path"
+    expect("link-on-base", link.origin, equals=shell.answer.origin, what="the link's origin", likely=likely)
+    _expect_loopback("listener-on-loopback", shell.local)
+
+    viewer = await link.open()
+    frame = await _last_call(artifact, "artifact")
+    if frame and frame.answer:
+        viewer.ticket.expect("frame-on-base", "artifactOrigin", equals=frame.answer.origin)
+        one_site = _host_name(frame.answer.origin) == _host_name(link.origin)
+        mode = frame.answer.mode or ("cookie" if one_site else "worker")
+        expect("frame-mode", viewer.mode, equals=mode, what="the frame's mode")
+    await viewer.answer({"name": "Ada"})
+    await viewer.poll()
+    await _strangers_refused(host, link, shell.local)
+
+    if host.has("faults"):
+        await host.script("addressing", None)
+        fresh = await artifact.link()
+        _expect_loopback("back-on-loopback", fresh.url, likely="a scripted null is taken for no script")
+        require("old-link-dead", not await link.opens(), "a link on the withdrawn base to fail", "it opened")
+        await (await fresh.open()).answer({"name": "Grace"}, channel=viewer.channel)
+
+
+async def _last_call(artifact: Artifact, listener: str) -> StoredAddressing | None:
+    calls = reversed((await artifact.host.store()).addressing or [])
+    return next(
+        (call for call in calls if (call.artifact_id, call.listener) == (artifact.id, listener)), None
+    )
+
+
+async def _strangers_refused(host: Host, link: Link, local: str) -> None:
+    stranger = {"host": f"evil.example:{link.port}", "accept": "text/html"}
+    likely = "the host's proxy rewrites the Host header"
+    page = await host.browser().send(f"{link.origin}/a/{link.id}", stranger)
+    page.expect_status("other-host-refused", 421, likely=likely)
+    from_loopback = await link.exchange({"origin": local, "sec-fetch-site": "cross-site"})
+    from_loopback.expect_status("loopback-origin-refused", 403)
+
+
+def _host_name(url: str) -> str:
+    found = re.match(r"https?://(\[[^]]*]|[^:/]*)", url)
+    return found[1] if found else ""
+
+
+def _expect_loopback(check: str, url: str, likely: str | None = None) -> None:
+    require(check, _host_name(url) in ("127.0.0.1", "[::1]"), "an address on loopback", url, likely=likely)
+
+
+@scenario("ports.trusted-controls", covers="HO-01 SH-02 H-05 HO-05", catches="ignore-policy")
+async def trusted_controls(host: Host) -> None:
+    """The host's policy decides through which channels a view may submit."""
+    await host.start()
+    if not host.serves("trustedControls"):
+        artifact = await host.publish()
+        viewer = await artifact.viewer()
+        _expect_channels(
+            "both-by-default", viewer, ["artifact", "shell"], "the host restricts them in its home"
+        )
+        await viewer.answer({"name": "Ada"})
+        await _expect_submitted_through(artifact, "artifact")
+        return
+
+    if host.has("faults"):
+        await host.script("trustedControls", SHELL_ONLY)
+    artifact = await host.publish()
+    viewer = await artifact.viewer()
+    allowed = await _allowed_channels(artifact)
+    _expect_channels(
+        "policy-applied", viewer, allowed, "the port does not answer as scripted, or as it reports"
+    )
+    revision = (await viewer.write({"name": "Ada"})).text("revision")
+    if "artifact" not in allowed:
+        denied = await viewer.try_submit(revision, channel="artifact")
+        denied.expect_refusal("page-submit-denied", 403, "MOSTRA_SUBMIT_CHANNEL_DENIED")
+    channel: Channel = "shell" if "shell" in allowed else "artifact"
+    await viewer.submit(revision, channel=channel)
+    await _expect_submitted_through(artifact, channel)
+    if channel == "artifact":
+        return
+
+    activation, *_ = await host.until_stored(
+        "activation-stored",
+        lambda store: store.activations,
+        lambda entry: entry.artifact_id == artifact.id,
+        "an activation for the artifact",
+        likely="the host serves trustedControls.policy but not trustedControls.activated",
+    )
+    observed = [activation.control, activation.view_id]
+    expect("activation-exact", observed, equals=["submit", viewer.view_id], what="its control and view")
+    if host.has("faults"):
+        await host.script("trustedControls", "fail")
+        viewer = await (await host.publish()).viewer()
+        _expect_channels(
+            "shell-only-on-failure", viewer, ["shell"], "the port answers a default when it fails"
+        )
+
+
+async def _allowed_channels(artifact: Artifact) -> list[str]:
+    """What the host was told to answer or, if it cannot be told, what it says that it answered."""
+    host = artifact.host
+    calls = (call for call in (await host.store()).policies if call.artifact_id == artifact.id)
+    call = present("port-asked", next(calls, None), "a policy call for the artifact in the store")
+    if host.has("faults"):
+        return SHELL_ONLY["submitChannels"]
+    return present("answer-reported", call.answer, "the `answer` of the policy call").submit_channels
+
+
+def _expect_channels(check: str, viewer: Viewer, channels: list[str], likely: str) -> None:
+    expect(check, viewer.channels, equals=sorted(channels), what="the view's submitChannels", likely=likely)
+
+
+async def _expect_submitted_through(artifact: Artifact, channel: Channel) -> None:
+    (await artifact.results()).expect("channel-recorded", "submission.channel", equals=channel)
+
+
+@scenario("ports.secrets", covers="HO-01 HO-05", catches="instance-skips-home-secrets")
+async def secrets(host: Host) -> None:
+    """Server code gets a secret from the host or else from the home, and it stays out of the events."""
+    await host.start()
+    in_home, from_host = "from-the-home-store", "s3cret-from-the-host"
+    await host.call("secret/set", {"name": "HOME_ONLY", "value": in_home})
+    artifact = await host.publish("actions")
+    viewer = await artifact.viewer()
+    likely = "for a name that it does not know, the secrets port must answer null"
+    run = await viewer.run("actions.ts#secretLength", "HOME_ONLY", likely=likely)
+    run.expect("home-secret-read", "result", equals=len(in_home), likely=likely)
+    if not (host.serves("secrets") and host.has("faults")):
+        return
+
+    await host.script("secrets", {"API_KEY": from_host})
+    likely = "the secrets port must answer the scripted value as a bare string"
+    run = await viewer.run("actions.ts#secretLength", "API_KEY", likely=likely)
+    run.expect("host-secret-read", "result", equals=len(from_host), likely=likely)
+    asked = [call.name for call in (await host.store()).secrets]
+    require("port-asked", "API_KEY" in asked, "a secrets call for API_KEY in the store", asked)
+    leaks = [event.get("type") for event in await artifact.events() if from_host in repr(event)]
+    expect("not-in-events", leaks, equals=[], what="events that hold the secret")
+
+
+@scenario("ports.server-events", covers="IN-09 AC-05 H-09 HO-05", catches="instance-drops-host-events")
+async def server_events(host: Host) -> None:
+    """What a server function raises reaches the event log, tied to its run."""
+    await host.start()
+    artifact = await host.publish("actions")
+    viewer = await artifact.viewer()
+    before = len((await host.store()).deliveries)
+    run = await viewer.run("actions.ts#notify", ADA["ref"])
+
+    events = await artifact.events("signal.raised", "host.*", "action.*")
+    types = [event.get("type") for event in events]
+
+    def place(type: str) -> int:
+        require(f"{type.replace('.', '-')}-logged", type in types, f"an event {type}", types)
+        return types.index(type)
+
+    signalled, emitted = place("signal.raised"), place("host.mail.sent")
+    events[signalled].expect("signal-name", "payload.name", equals="mail.sent")
+    events[signalled].expect("signal-source", "payload.source", equals="action")
+    events[signalled].expect("tied-to-run", "causation.runId", equals=run.text("runId"))
+    events[emitted].expect("data-whole", "payload.data", equals={"to": ADA["ref"]})
+    ordered = place("action.started") < signalled and emitted < place("action.succeeded")
+    require("inside-the-run", ordered, "both events between the run's start and its end", types)
+    expect("no-delivery", len((await host.store()).deliveries), equals=before, what="deliveries")

@@ -1,0 +1,113 @@
+"""The handshake, and the home that an instance owns."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import expect, require
+from conformance_kit.engine.suite import scenario
+from conformance_kit.mostra.runtime import HOST_REVISION
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.host import Host
+
+UNKNOWN_REVISION = "2020-01-01"
+
+
+@scenario("session.negotiation", covers="HO-02 H-13 H-15 HO-05", catches="instance-accepts-any-revision")
+async def negotiation(host: Host) -> None:
+    """Host and instance agree on a revision and on ports, and a bad handshake gets a typed error."""
+    started = await host.start()
+    likely = "harness/start gives the harness revision instead of relaying the instance's"
+    expect("known-revision", started.revision, equals=HOST_REVISION, what="the revision", likely=likely)
+    unsupported = [each.to_wire() for each in started.warnings if each.code == "MOSTRA_HOST_PORT_UNSUPPORTED"]
+    require("ports-supported", not unsupported, "the instance to know every port of the host", unsupported)
+
+    client = {"name": "again", "version": "0"}
+    again = {"client": client, "revisions": [HOST_REVISION], "capabilities": {}, "ports": []}
+    await host.expect_refused(
+        "initializes-once", host.call("mostra/initialize", again), "MOSTRA_HOST_INITIALIZE_ORDER"
+    )
+
+    async with host.home.control() as control:
+        refused = await control.initialize([UNKNOWN_REVISION])
+        refused.expect("unknown-revision-refused", "error.code", equals="MOSTRA_HOST_REVISION_UNSUPPORTED")
+    async with host.home.control() as control:
+        agreed = await control.initialize([UNKNOWN_REVISION, HOST_REVISION])
+        agreed.expect("shared-revision-chosen", "result.revision", equals=started.revision)
+
+
+@scenario("session.process-models", covers="RT-06 H-12 HO-05", catches="instance-shares-its-home")
+async def process_models(host: Host) -> None:
+    """A home has one owner: a second host attaches to its daemon, or is refused."""
+    second = await host.another()
+    if not host.has("attach"):
+        instance = (await host.start()).instance
+        expect("spawns-an-instance", instance.mode, equals="host", what="instance.mode")
+        require("pid-reported", instance.pid > 0, "instance.pid above 0", instance.pid)
+        await _expect_locked_out(second)
+        return
+
+    daemon = (await host.start(attach=True)).instance
+    likely = "harness/start ignores its `mode`"
+    expect("attaches-to-a-daemon", daemon.mode, equals="daemon", what="instance.mode", likely=likely)
+    joined = (await second.start(attach=True)).instance
+    expect("one-daemon", joined.pid, equals=daemon.pid, what="the second host's instance.pid")
+    await _expect_locked_out(await host.another())
+    await second.stop()
+    await host.stop()
+
+
+async def _expect_locked_out(host: Host) -> None:
+    likely = "harness/start must fail with the instance's own diagnostic, whole, as the error's `data`"
+    await host.expect_refused("home-locked", host.start(), "MOSTRA_HOME_LOCKED", likely=likely)
+
+
+@scenario("home.authoring-removed", covers="HO-08 H-11 HO-05", catches="instance-needs-the-source")
+async def authoring_removed(host: Host) -> None:
+    """The given home is used, and nothing published depends on the directory it came from."""
+    home = (await host.start()).instance.home
+    likely = "the shim chose a home of its own, or reports the path it was given and not the instance's"
+    expect("uses-given-home", home, equals=str(host.home.path.resolve()), what="instance.home", likely=likely)
+    artifact = await host.publish()
+    await artifact.answered({"name": "Ada", "comment": "kept"})
+    before = await artifact.results()
+
+    shutil.rmtree(artifact.source)
+    await host.restart()
+
+    by_id = await artifact.call("artifact/get")
+    by_id.expect("version-kept", "versions.0.id", equals=artifact.receipt.text("versionId"))
+    by_path = await host.call("artifact/get", {"artifact": {"path": str(artifact.source)}})
+    by_path.expect("found-by-old-path", "id", equals=artifact.id)
+    after = await artifact.results()
+    after.expect("digest-kept", "submission.digest", equals=before.text("submission.digest"))
+    after.expect("answers-kept", "answers", equals=before.part("answers").value)
+
+    viewer = await artifact.viewer()
+    navigation = {"accept": "text/html", "sec-fetch-site": "same-origin", "sec-fetch-dest": "iframe"}
+    (await viewer.browser.send(f"{viewer.frame_origin}/", navigation)).expect_status("page-served", 200)
+    sources = host.home.path / "sources" / artifact.id
+    require("source-archived", os.path.isdir(sources), f"a directory {sources}", "none")
+
+
+@scenario("home.privacy", covers="H-16 EN-08 HO-05", catches="instance-opens-its-secrets")
+async def privacy(host: Host) -> None:
+    """The home is marked as a host's, closed to other users, and served on loopback only."""
+    mode = (await host.start()).instance.mode
+    config = host.home.read("config.json")
+    marked = config.get("hostConfigured") not in (None, False, "")
+    require("marked-as-hosted", marked, "hostConfigured in the home's config.json", repr(config))
+    host.home.expect_mode("home-private", ".", 0o700)
+    await host.call("secret/set", {"name": "CONFORMANCE_TOKEN", "value": "kept-private-123"})
+    host.home.expect_mode("secret-private", "secrets/home/CONFORMANCE_TOKEN", 0o600)
+
+    status = await host.call("instance/status", {})
+    likely = "the host starts its instance with --bind"
+    status.expect("bound-to-loopback", "gateway.bind", equals="127.0.0.1", likely=likely)
+    port = status.text("gateway.shell").rstrip("/").rpartition(":")[2]
+    if response := await host.browser().try_send(f"http://localhost:{port}/"):
+        response.expect_status("other-name-refused", 421)
+    require("known-mode", mode in ("host", "daemon"), 'instance.mode: "host" or "daemon"', mode)

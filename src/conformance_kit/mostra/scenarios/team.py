@@ -1,0 +1,98 @@
+"""Rosters of expected respondents."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import expect, require
+from conformance_kit.engine.suite import scenario
+from conformance_kit.mostra.scenarios.interaction import ONE_AT_A_TIME
+from conformance_kit.mostra.scenarios.samples import (
+    ADA,
+    ALAN,
+    EPOCHS,
+    GRACE,
+    ONCE_PER_VIEWER,
+)
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.artifact import Artifact
+    from conformance_kit.mostra.host import Host
+
+TEAM = [ADA, GRACE, ALAN]
+
+
+async def _add_team(artifact: Artifact) -> list[str]:
+    """Gives each respondent's link."""
+    added = await artifact.call("roster/add", respondents=TEAM)
+    urls = [item.text("link.url") for item in added.items("links")]
+    expect("a-link-each", len(urls), equals=len(TEAM), what="links")
+    return urls
+
+
+@scenario("team.roster", covers="CO-01 CO-03 HO-05", catches="instance-relinks-respondents")
+async def roster(host: Host) -> None:
+    """Each expected respondent gets a personal link that stays the same, and a status."""
+    await host.start()
+    artifact = await host.publish(policy=ONCE_PER_VIEWER)
+    urls = await _add_team(artifact)
+    same = await _add_team(artifact) == urls
+    require("links-stable", same, "the same links when the same people are added again", "other links")
+    viewers = [await host.link(url).open() for url in urls]
+    await viewers[0].answer({"name": "Ada"})
+
+    listed = await artifact.call("roster/get")
+    refs, statuses = listed.each("respondents", "ref"), listed.each("respondents", "status")
+    expect("in-joining-order", refs, equals=[person["ref"] for person in TEAM], what="respondents")
+    expect("statuses", statuses, equals=["submitted", "drafting", "drafting"], what="their statuses")
+    (await artifact.results()).expect("respondent-named", "submission.viewer.name", equals="Ada")
+    types = [event.get("type") for event in await artifact.events("roster.*")]
+    expect("changed-once", types, equals=["roster.changed"], what="roster events")
+
+
+@scenario("team.waits", covers="CO-02 IN-12 HO-05", catches="instance-completes-rosters-early")
+async def waits(host: Host) -> None:
+    """A wait for everyone, or for a count, ends at the right submission."""
+    await host.start()
+    await _play_round(await host.publish(policy=ONCE_PER_VIEWER))
+
+    artifact = await host.publish(policy=EPOCHS)
+    next_round = await artifact.wait("submitted:all", after=await _play_round(artifact))
+    next_round.expect("next-round-waits", "status", equals="still_waiting")
+    (await artifact.call("roster/get")).expect("next-round-begun", "round", equals=2)
+
+    if host.serves("submissions"):
+        await host.until_stored(
+            "all-delivered",
+            lambda store: store.deliveries,
+            lambda entry: True,
+            "six deliveries",
+            count=2 * len(TEAM),
+            likely="the host keeps one submission for each artifact or viewer, not one for each deliveryId",
+        )
+
+
+async def _play_round(artifact: Artifact) -> str:
+    """Everyone answers in turn. Gives the cursor at which the round was complete."""
+    host = artifact.host
+    ada, grace, alan = [await host.link(url).open() for url in await _add_team(artifact)]
+    nobody = await artifact.wait("submitted:all")
+    nobody.expect("waits-for-all", "status", equals="still_waiting")
+    start = nobody.text("cursor")
+
+    async with host.left_open(
+        lambda: artifact.wait("submitted:all", after=start, timeout_ms=60_000)
+    ) as answer:
+        await ada.answer({"name": ADA["name"]})
+        await grace.answer({"name": GRACE["name"]})
+        (await artifact.wait("submitted:2", after=start)).expect(
+            "count-reached", "status", equals="satisfied"
+        )
+        (await artifact.wait("submitted:all", after=start)).expect(
+            "not-yet-all", "status", equals="still_waiting"
+        )
+        await alan.answer({"name": ALAN["name"]})
+        everyone = await answer()
+    everyone.expect("open-wait-wakes", "status", equals="satisfied", likely=ONE_AT_A_TIME)
+    everyone.expect("woken-by-completion", "event.type", equals="roster.completed")
+    return everyone.text("cursor")

@@ -1,0 +1,130 @@
+"""Links, the gateway's request checks, and the shell in a real browser."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import expect, until
+from conformance_kit.engine.suite import scenario
+from conformance_kit.mostra.chromium import in_browser, open_page
+
+if TYPE_CHECKING:
+    from playwright.async_api import Page
+
+    from conformance_kit.mostra.host import Host
+
+
+@scenario("viewing.links", covers="H-07 H-14 HY-03 HO-05", catches="instance-never-revokes")
+async def links(host: Host) -> None:
+    """A link can be limited, revoked, rotated and pinned to a version."""
+    await host.start()
+    artifact = await host.publish()
+    default, token = host.link(artifact.receipt.text("url")), artifact.receipt.text("tokenId")
+    artifact.receipt.decimal("cursor")
+
+    reader = await artifact.viewer(scopes=["view"])
+    denied = await reader.try_write({"name": "x"})
+    likely = "the host's client drops the `scopes` of view/url"
+    denied.expect_refusal("scope-enforced", 403, "MOSTRA_HYGIENE_SCOPE_DENIED", likely=likely)
+
+    minted = await artifact.call("view/url")
+    await host.call("view/revoke", {"tokenId": minted.text("tokenId")})
+    refusal = await host.link(minted.text("url")).refusal("revoked-link-closed")
+    refusal.expect_refusal("revoked-link-gone", 410, "MOSTRA_HYGIENE_TOKEN_REVOKED")
+
+    rotated = await host.call("view/rotate", {"tokenId": token})
+    (await default.refusal("rotated-link-closed")).expect_status("rotated-link-gone", 410)
+    await host.link(rotated.text("url")).open()
+
+    await artifact.republish("form-v2")
+    pinned = (await artifact.viewer(version=1)).ticket
+    pinned.expect("pinned-version-shown", "version.number", equals=1)
+    pinned.expect("latest-version-named", "latest.number", equals=2)
+
+
+@scenario("viewing.hygiene", covers="HY-01 HO-05", catches="instance-skips-csrf")
+async def hygiene(host: Host) -> None:
+    """The gateway turns away requests that do not come from its own pages."""
+    await host.start()
+    artifact = await host.publish()
+    link = await artifact.link()
+    # Each goes to the instance's own listener. Only its headers name a stranger.
+    responses = [
+        (await link.exchange({"host": "evil.example"})).expect_status("other-host-refused", 421),
+        (await link.exchange({"origin": "http://evil.example"})).expect_status("other-origin-refused", 403),
+        (await link.exchange(token="A" * 26)).expect_status("wrong-token-refused", 401),
+    ]
+    viewer = await artifact.viewer()
+    forged = await viewer.page_without_csrf("signal", name="ping")
+    responses.append(forged.expect_status("csrf-required", 403))
+
+    granted = [name for each in responses for name in each.headers if name.startswith("access-control-")]
+    expect("no-cors", granted, equals=[], what="CORS headers")
+
+
+@scenario("viewing.shell-bridge", covers="SH-02 SH-04 H-05 HO-05", catches="instance-hides-new-versions")
+async def shell_bridge(host: Host) -> None:
+    """In a real browser, the shell and the page work together on submitting and on a new version."""
+    async with open_page() as page:
+        await host.start()
+        artifact = await host.publish()
+        link = await artifact.link()
+        with in_browser("shell-ready", "the shell to open the link"):
+            await page.goto(link.url)
+            await page.locator('html[data-shell="ready"]').wait_for(state="attached", timeout=60_000)
+        await _blocked_until_named(page)
+        await _submit_with_name(page, "Ada")
+
+        results = await artifact.results()
+        results.expect("through-the-shell", "submission.channel", equals="shell")
+        results.expect("defaults-saved", "answers", equals={"name": "Ada", "comment": ""})
+
+        await artifact.republish("form-v2")
+        with in_browser("new-version-announced", "a banner for version 2"):
+            await page.locator('[data-mostra-banner="2"]').wait_for()
+
+
+async def _blocked_until_named(page: Page) -> None:
+    button, blocker = page.locator("#mostra-submit"), page.locator("[data-mostra-blocker=name]")
+    label = "Send answers"
+    with in_browser("submit-shown", "the shell's Submit button"):
+        await until("submit-labelled", button.text_content, _has(label), f'the button to say "{label}"')
+
+    # The button ignores clicks for a moment after it appears, so it is clicked until one counts.
+    async def blockers_after_click() -> list[str]:
+        if not await blocker.is_visible():
+            await button.click()
+            return []
+        return await blocker.all_text_contents()
+
+    with in_browser("submit-clicked", "a click on Submit"):
+        texts = await until("blocker-shown", blockers_after_click, bool, "the shell to ask for the name")
+        expect("blocker-labelled", texts[0].strip(), equals="Your name", what="the missing answer's label")
+        await blocker.click()
+
+
+async def _submit_with_name(page: Page, name: str) -> None:
+    button, frame = page.locator("#mostra-submit"), page.frame_locator("iframe")
+
+    async def has_focus() -> object:
+        return await frame.locator('[name="name"]').evaluate("field => field === document.activeElement")
+
+    async def text_after_click() -> str | None:
+        # Not Playwright's click, which would wait for ever on a button that the last click has disabled.
+        if not _has("Submitted")(text := await button.text_content()) and (
+            box := await button.bounding_box()
+        ):
+            await page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        return text
+
+    with in_browser("field-shown", 'a control labelled "Your name" in the page'):
+        await frame.get_by_label("Your name").wait_for()
+        await until("field-focused", has_focus, bool, "the name to get the focus")
+        await frame.get_by_label("Your name").fill(name)
+    with in_browser("submit-clicked-again", "another click on Submit"):
+        await until("shell-submits", text_after_click, _has("Submitted"), 'the button to say "Submitted"')
+
+
+def _has(words: str) -> Callable[[str | None], bool]:
+    return lambda text: words in (text or "")
