@@ -34,13 +34,14 @@ def main() -> None:
     ports = (PseudonymousPorts if flags.unscripted else Ports)(store, () if flags.standalone else ALL_PORTS)
     shim = Shim(name, __version__, ports, scripted=not flags.unscripted, runtime=flags.instance_command)
     with suppress(KeyboardInterrupt):
-        if not breaks:
-            return serve_harness(shim)
-        from reference_host.faults import FAULTS, serve_broken
+        if breaks:
+            from reference_host.faults import FAULTS, serve_broken
 
-        if unknown := [name for name in breaks if name not in FAULTS]:
-            parser.error(f"unknown fault {unknown[0]!r}; `python -m reference_host.faults` lists them")
-        serve_broken(shim, breaks)
+            if unknown := [name for name in breaks if name not in FAULTS]:
+                parser.error(f"unknown fault {unknown[0]!r}; `python -m reference_host.faults` lists them")
+            serve_broken(shim, breaks)
+        else:
+            serve_harness(shim)
 
 
 if __name__ == "__main__":

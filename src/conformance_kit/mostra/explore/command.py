@@ -1,0 +1,160 @@
+"""What `explore` does with its time, and what it tells the user."""
+
+import math
+import random
+import shlex
+import time
+from pathlib import Path
+
+from conformance_kit.engine.failures import UsageError
+from conformance_kit.mostra.explore.sequence import Steps, read_sequence, write_sequence
+from conformance_kit.mostra.explore.trials import Trial, Trials
+from conformance_kit.mostra.options import MostraOptions
+from conformance_kit.reports.terminal import WIDTHS, LiveScreen, open_screen
+from conformance_kit.reports.text import detail_rows, plural
+
+#: Between lines of progress where the screen cannot redraw.
+PROGRESS_SECONDS = 5
+
+
+def run(
+    options: MostraOptions,
+    *,
+    seconds: float,
+    seed: int | None,
+    save: Path | None,
+    replay: Path | None,
+    timeout: float,
+) -> int:
+    for flag, value in ("--seconds", seconds), ("--timeout", timeout):
+        if not 0 < value < math.inf:
+            raise UsageError(f"{flag} must be a number above 0")
+    if replay and (save or seed is not None):
+        raise UsageError("--replay searches for nothing, so it takes neither --save nor --seed")
+    steps = read_sequence(replay) if replay else None
+    seed = random.randrange(10**6) if seed is None else seed
+    exploration = Exploration(Trials(options, timeout), seconds)
+    interrupted = False
+    try:
+        if steps is None:
+            exploration.search(seed)
+        else:
+            exploration.note(exploration.trials.run(steps))
+    except KeyboardInterrupt:
+        interrupted = True
+    finally:
+        exploration.screen.close()
+
+    file = replay or (save if exploration.violation else None)
+    again = ["--replay", str(file)] if file else ["--seed", str(seed), "--seconds", f"{seconds:g}"]
+    embedded = ["--instance", "embedded"] if options.instance == "embedded" else []
+    rerun = shlex.join(["mostra-conformance", "explore", "--host", options.host, *embedded, *again])
+    exploration.report(rerun, "a replay" if replay else f"seed {seed}", interrupted)
+    if save and exploration.violation:
+        write_sequence(save, exploration.violation.steps)
+    return 130 if interrupted else 1 if exploration.failure else 0
+
+
+class Exploration:
+    def __init__(self, trials: Trials, seconds: float) -> None:
+        self.trials = trials
+        self.seconds = seconds
+        self.screen = open_screen()
+        #: The shortest sequence that failed, or the one in which the shim broke the harness.
+        self.failure: Trial | None = None
+        self.out_of_time = False
+        self._began = self._shown = time.monotonic()
+
+    @property
+    def violation(self) -> Trial | None:
+        return self.failure if self.failure and self.failure.outcome.cause == "check" else None
+
+    def search(self, seed: int) -> None:
+        # No steps at all: this learns what the host declares, and whether it works.
+        if self.note(self.trials.run(())):
+            return
+        from conformance_kit.mostra.explore.search import OutOfTime, search
+
+        def violates(steps: Steps) -> bool:
+            deadline = self._began + self.seconds
+            if self.failure is None:
+                # However short the time, one sequence is run, and to its end.
+                first = self.trials.tally["sequences"] == 1
+                if time.monotonic() >= deadline and not first:
+                    raise OutOfTime
+                self._show_progress("searching")
+                if found := self.note(self.trials.run(steps, wrap_up_at=math.inf if first else deadline)):
+                    if not self.violation:
+                        raise OutOfTime
+                    self._began = time.monotonic()
+                return found
+            self._show_progress(f"shrinking, now {plural(len(self.failure.steps), 'step')}")
+            if (trial := self.trials.run_by(steps, deadline)) is None:
+                self.out_of_time = True
+                raise OutOfTime
+            return trial.outcome.cause == "check" and self.note(trial)
+
+        assert self.trials.declared is not None
+        self.screen.line(f"exploring {self.trials.declared.name[:120]} for {self.seconds:g} s, seed {seed}")
+        search(self.trials.declared, seed, violates)
+
+    def note(self, trial: Trial) -> bool:
+        """Whether the trial failed."""
+        if trial.outcome.status == "passed":
+            return False
+        if trial.outcome.cause not in ("check", "harness"):
+            raise UsageError(f"a fault in the kit: {trial.outcome.reason}")
+        if self.failure is None or len(trial.steps) <= len(self.failure.steps):
+            self.failure = trial
+        return True
+
+    def _counts(self) -> str:
+        tally = self.trials.tally
+        crashes = plural(tally["crashes"] + tally["kills"], "crash", "crashes")
+        kinds = f"{tally['crashes']} of the instance, {tally['kills']} of the host"
+        return (
+            f"{plural(tally['sequences'], 'sequence')}, {plural(tally['steps'], 'step')}, {crashes} ({kinds})"
+        )
+
+    def _show_progress(self, phase: str) -> None:
+        now, text = time.monotonic(), f"{phase}: {self._counts()}"
+        self.screen.progress(int(now - self._began), math.ceil(self.seconds), text)
+        if not isinstance(self.screen, LiveScreen) and now - self._shown >= PROGRESS_SECONDS:
+            self._shown = now
+            self.screen.line(text)
+
+    def report(self, rerun: str, origin: str, interrupted: bool) -> None:
+        line, declared = self.screen.line, self.trials.declared
+        for notice in self.trials.notices.values():
+            line(notice, "note  ", "yellow")
+        if self.failure:
+            self._show_failure(self.failure, rerun)
+        notes = [origin, *sorted(self.trials.caveats)]
+        if declared and "submissions" not in declared.ports:
+            notes.append("without the port submissions, only the instance's results were checked")
+        elif declared:
+            unused = [name for name in ("faults", "durable", "payloads") if name not in declared.features]
+            notes += [f"less was tried, since the host does not declare {' or '.join(unused)}"] * bool(unused)
+        if self.failure:
+            verdict = "a violation" if self.violation else "the shim broke the harness"
+        else:
+            verdict = "interrupted, no verdict" if interrupted else "no violation"
+        name = declared.name[:120] if declared else "host"
+        line("")
+        style = "bold red" if self.failure or interrupted else "bold green"
+        line("", f"{name}: {self._counts()}: {verdict} ({'; '.join(notes)})", style)
+
+    def _show_failure(self, trial: Trial, rerun: str) -> None:
+        line = self.screen.line
+        unfinished = " (time ran out while shrinking)" * self.out_of_time
+        line("")
+        line(
+            "",
+            f"FAIL check {trial.outcome.check}, after {plural(len(trial.steps), 'step')}{unfinished}",
+            "bold red",
+        )
+        for number, step in enumerate(trial.steps, 1):
+            line(f"  {number:>2}. {step}")
+        rows = [row for row in detail_rows(trial.outcome) if row[0] not in ("messages", "rerun")]
+        for label, text in [*rows, ("rerun", rerun)]:
+            line(text[: WIDTHS.get(label)], f"  {label:<10}", "dim")

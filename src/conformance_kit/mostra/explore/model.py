@@ -1,0 +1,195 @@
+"""Takes a host through steps, knowing all along what its store ought to hold.
+
+No step leaves a race behind: each waits until the instance has recorded what it set off. So the model has
+one right answer, and a sequence does the same on a slow machine as on a fast one.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from conformance_kit.engine.checks import expect, until
+from conformance_kit.mostra.artifact import Artifact
+from conformance_kit.mostra.document import Document
+from conformance_kit.mostra.explore.sequence import SAMPLES, Script, Scripted, Step, Write
+from conformance_kit.mostra.host import Host
+from conformance_kit.mostra.scenarios.delivery import CRASH_AFTER_ANSWER
+from conformance_kit.mostra.scenarios.edition2.steps import (
+    Respondent,
+    Sent,
+    beside,
+    expect_kept,
+    expect_once_and_whole,
+    settled,
+)
+from conformance_kit.mostra.scenarios.edition2.store import SHORT_PORT_LIMIT
+from conformance_kit.mostra.scenarios.samples import EPOCHS
+from conformance_kit.mostra.shim import Refused
+
+#: The scripted answers that end a delivery, and the state in which they leave it.
+FINAL = {"accept": "delivered", "reject": "rejected", "undeliverable": "undeliverable"}
+LOST = "the host accepts before its write is durable, or knows a repeat by something other than deliveryId"
+
+
+@dataclass
+class Submission:
+    sent: Sent
+    artifact: Artifact
+    state: str = "pending"
+    #: The host accepted it, and the instance crashed before recording that. If the repeat is then refused,
+    #: the host is right whether it lists the delivery or not.
+    accepted_unrecorded: bool = False
+
+
+class Model:
+    def __init__(self, host: Host, tally: Counter[str]) -> None:
+        self.host = host
+        self.tally = tally
+        self.running = False
+        self.script: Scripted = "accept"
+        self.artifacts: list[Artifact] = []
+        self.submissions: list[Submission] = []
+        self.respondents: dict[tuple[int, str], Respondent] = {}
+        #: Those whose view was opened in this session.
+        self.present: set[tuple[int, str]] = set()
+
+    @property
+    def queue(self) -> list[Submission]:
+        return [item for item in self.submissions if item.state == "pending"]
+
+    async def take(self, number: int, step: Step) -> None:
+        if isinstance(step, Write):
+            await (self._submit_and_crash if step.crashes else self._write)(number, step)
+        elif isinstance(step, Script):
+            await self._set_script(step.answer)
+        elif step.do == "publish":
+            await self._ensure_session()
+            self.artifacts.append(await self.host.publish(policy=EPOCHS))
+        elif step.do == "stop":
+            await self._stop()
+        else:
+            await self.host.crash()
+            self.tally["kills"] += 1
+            self.running = False
+            if self.script != "accept":
+                await self.host.script("submissions", self.script)
+
+    async def judge(self) -> None:
+        """Lets every pending delivery through, and compares the store with the model."""
+        host = self.host
+        if self.script != "accept":
+            await self._set_script("accept")
+        await self._ensure_session()
+        for item in self.submissions:
+            results = await item.artifact.results(item.sent.id)
+            results.expect("results-exact", "answers", equals=item.sent.answers)
+        if not host.serves("submissions"):
+            await host.publish()
+            return
+        entries = await settled(host)
+        kinds = [entry.kind for entry in (await host.store()).deliveries if entry.kind != "submission"]
+        expect("only-submissions", kinds, equals=[], what="other kinds among the deliveries")
+        listed = {entry.submission_id for entry in entries}
+        due = [
+            item.sent
+            for item in self.submissions
+            if item.state == "delivered" or (item.accepted_unrecorded and item.sent.id in listed)
+        ]
+        expect_kept(entries, due, likely=LOST)
+        expect_once_and_whole(host, entries, due)
+
+    async def _write(self, number: int, step: Write) -> None:
+        await self._ensure_session()
+        await self._act(number, step)
+        if step.do == "draft":
+            return
+        if self.script in FINAL:
+            await self._drain()
+        elif len(self.queue) == 1:
+            await self._await_failed_attempt(self.queue[0])
+
+    async def _act(self, number: int, step: Write) -> None:
+        key, artifact = (step.artifact, step.viewer), self.artifacts[step.artifact - 1]
+        if key not in self.present:
+            viewer = await artifact.viewer(viewer={"ref": step.viewer})
+            self.respondents.setdefault(key, Respondent(viewer)).viewer = viewer
+            self.present.add(key)
+        person = self.respondents[key]
+        await person.write({"comment" if step.do == "draft" else "name": SAMPLES[step.answer]})
+        if step.do != "draft":
+            self.submissions.append(Submission(await person.submit(f"step {number}"), artifact))
+
+    async def _submit_and_crash(self, number: int, step: Write) -> None:
+        # An instance can only be set to crash as it starts, and then does so at its first delivery.
+        if self.queue:
+            await self._ensure_session()
+        env = CRASH_AFTER_ANSWER | (SHORT_PORT_LIMIT if self.script == "hang" else {})
+        if self.queue:
+            await self._act(number, step)
+            await self._stop()
+            # It may be dead before the host has finished starting.
+            with suppress(Refused):
+                await self.host.start(env=env)
+        else:
+            await self._stop()
+            await self.host.start(env=env)
+            self.present.clear()
+            await self._act(number, step)
+        await self.host.until_instance_ends(likely="the env of harness/start does not reach the instance")
+        await self.host.try_stop()
+        self.tally["crashes"] += 1
+        self.queue[0].accepted_unrecorded |= self.script == "accept"
+
+    async def _set_script(self, answer: Scripted) -> None:
+        # With the instance running, its backoff would decide which answer a pending delivery meets.
+        if self.queue and answer in FINAL:
+            await self._stop()
+        await self.host.script("submissions", answer)
+        self.script = answer
+
+    async def _stop(self) -> None:
+        if self.running:
+            await self.host.stop()
+            self.running = False
+
+    async def _ensure_session(self) -> None:
+        if not self.running:
+            await self.host.start()
+            self.running = True
+            self.present.clear()
+            if self.script in FINAL:
+                await self._drain()
+
+    async def _drain(self) -> None:
+        for item in self.queue:
+            due = FINAL[self.script]
+            state = await self._watch(item, "delivery-ends", "to be answered for good", "state", "pending")
+            # A host that knows a repeat may accept it without asking its script.
+            if not (item.accepted_unrecorded and state == "delivered"):
+                expect("outcome", state, equals=due, what=f'{item.sent.label}, scripted "{self.script}"')
+            item.state = str(state)
+
+    async def _await_failed_attempt(self, item: Submission) -> None:
+        member, before = ("attempts", 0) if self.script == "hang" else ("waiting", None)
+        await self._watch(item, "attempted", "to be attempted", member, before)
+
+    async def _watch(
+        self, item: Submission, check: str, expected: str, member: str, before: object
+    ) -> object:
+        """Waits for a member of the instance's record of a delivery to change, and gives its state.
+
+        It does not go through the host, which a request could prompt to flush before a kill.
+        """
+        params = {"artifact": item.artifact.ref, "submission": item.sent.id}
+        async with beside(self.host) as control:
+
+            async def read() -> Document:
+                submission = (await control.call("results/get", params)).part("submission")
+                shown = {name: submission.get(name) for name in ("delivery", "deliveries")}
+                return Document(shown, submission.source)
+
+            def moved(record: Document) -> bool:
+                return record.get("delivery") != "pending" or before not in record.each("deliveries", member)
+
+            record = await until(check, read, moved, f"the submission of {item.sent.label} {expected}")
+        return record.get("delivery")

@@ -1,0 +1,84 @@
+"""Runs sequences, each on a fresh shim and home, and keeps count."""
+
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+import anyio
+
+from conformance_kit.engine.context import Declared
+from conformance_kit.engine.failures import UsageError
+from conformance_kit.engine.judge import Judge
+from conformance_kit.engine.lifetime import interruptible, open_run
+from conformance_kit.engine.repetition import open_repetition
+from conformance_kit.engine.report import Outcome
+from conformance_kit.engine.settings import Settings
+from conformance_kit.engine.suite import Scenario
+from conformance_kit.mostra.explore.model import Model
+from conformance_kit.mostra.explore.sequence import Steps, lacking
+from conformance_kit.mostra.host import Host
+from conformance_kit.mostra.options import MostraOptions
+from conformance_kit.mostra.suite import MOSTRA_SUITE
+
+RULE = "Each submission that is not refused for good is stored once, whole and in order, and nothing else is."
+#: Half of a run's, since shrinking has to meet a condition that never comes true more than once.
+PATIENCE = 15
+
+
+@dataclass(frozen=True)
+class Trial:
+    #: Those that were begun, which for a failure may be fewer than were planned.
+    steps: Steps
+    outcome: Outcome
+
+
+class Trials:
+    def __init__(self, options: MostraOptions, timeout: float) -> None:
+        self.options = options
+        self.settings = Settings(timeout=timeout, patience=PATIENCE)
+        self.tally: Counter[str] = Counter()
+        self.declared: Declared | None = None
+        self.caveats: set[str] = set()
+        self.notices: dict[str, str] = {}
+
+    def run(self, steps: Steps, *, wrap_up_at: float = math.inf) -> Trial:
+        """After `wrap_up_at` no step begins, but what was done is still judged: a hang is never cut short."""
+        return interruptible(lambda: self._run(steps, wrap_up_at))
+
+    def run_by(self, steps: Steps, deadline: float) -> Trial | None:
+        async def bounded() -> Trial | None:
+            with anyio.move_on_after(deadline - time.monotonic()):
+                trial = await self._run(steps, math.inf)
+                await anyio.lowlevel.checkpoint()
+                return trial
+            return None
+
+        return interruptible(bounded)
+
+    async def _run(self, steps: Steps, wrap_up_at: float) -> Trial:
+        begun = 0
+
+        async def body(host: Host) -> None:
+            nonlocal begun
+            self.declared = declared = host.stage.context.declared
+            assert declared is not None
+            for number, step in enumerate(steps, 1):
+                if lack := lacking(step, declared):
+                    raise UsageError(f"step {number} needs {lack}, which the host does not declare")
+            model = Model(host, self.tally)
+            for number, step in enumerate(steps, 1):
+                if time.monotonic() >= wrap_up_at:
+                    break
+                begun = number
+                await model.take(number, step)
+            await model.judge()
+
+        async with open_run(self.options, self.settings) as run:
+            run.notices = self.notices
+            judge = Judge(MOSTRA_SUITE, self.options, run, None)
+            async with open_repetition(MOSTRA_SUITE, self.options, run) as repetition:
+                judged = await judge.attempt(repetition, Scenario("explore", RULE, body))
+        self.caveats |= run.caveats
+        self.tally.update(sequences=1, steps=begun)
+        return Trial(steps[:begun], judged.outcome)

@@ -1,0 +1,116 @@
+"""The host's own process dies, and another takes its place."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import require
+from conformance_kit.engine.failures import Skipped
+from conformance_kit.engine.suite import scenario
+from conformance_kit.mostra.scenarios.delivery import CRASH_AFTER_ANSWER
+from conformance_kit.mostra.scenarios.edition2.steps import (
+    Sent,
+    beside,
+    expect_held,
+    expect_kept,
+    expect_once_and_whole,
+    first_outcome,
+    next_event,
+    respondent,
+    settled,
+)
+from conformance_kit.mostra.scenarios.samples import ADA, EPOCHS
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.host import Host
+
+NOT_DURABLE = "the port accepts before its write is committed under MOSTRA_CONFORMANCE_STATE_DIR"
+
+
+@scenario(
+    "crash.acknowledged",
+    edition=2,
+    needs="durable",
+    ports="submissions",
+    catches="ack-before-write commits-at-stop store-in-memory answers-in-memory",
+)
+async def acknowledged(host: Host) -> None:
+    """A delivery that the host accepted survives the host's being killed the next moment."""
+    await host.start()
+    artifact = await host.publish(policy=EPOCHS)
+    ada = await respondent(artifact, ADA)
+    # From the submit to the kill the host is asked nothing, since any request could make it flush.
+    async with beside(host) as control:
+        sent = await ada.answer("the one accepted just before the kill")
+        await next_event(control, artifact, "submission.delivered")
+        await host.crash()
+    await host.start()
+    await expect_held(host, [sent], likely=NOT_DURABLE)
+
+
+@scenario(
+    "crash.redelivery",
+    edition=2,
+    needs="durable",
+    ports="submissions",
+    catches="seen-in-memory forgets-attempts",
+)
+async def redelivery(host: Host) -> None:
+    """A delivery that is repeated after the host was killed is known again, and kept once."""
+    sent = await _accepted_but_unrecorded(host)
+    await host.crash()
+    await host.start()
+    entries = await settled(host)
+    expect_kept(entries, [sent], likely=NOT_DURABLE)
+    (entry,) = entries
+    if entry.stored > 1 and await _keeps_every_repeat(host):
+        reason = "the host keeps repeats even when it is not killed, which fails delivery.exactly-once"
+        raise Skipped("inconclusive", reason)
+    expect_once_and_whole(host, entries, [sent])
+    require(
+        "both-calls-counted",
+        entry.calls >= 2 and entry.attempts and entry.attempts[-1] > entry.attempts[0],
+        "`calls` and `attempts` to cover the call before the kill and the one after it",
+        {"calls": entry.calls, "attempts": entry.attempts},
+        likely="the first call's record was lost with the process",
+    )
+
+
+async def _accepted_but_unrecorded(host: Host) -> Sent:
+    """A submission that the host has stored, and that its next instance will send again."""
+    await host.start(env=CRASH_AFTER_ANSWER)
+    sent = await (await respondent(await host.publish(), ADA)).answer("the repeated one")
+    await host.until_instance_ends(likely="the env of harness/start does not reach the instance")
+    await host.delivery(sent.id)
+    return sent
+
+
+async def _keeps_every_repeat(host: Host) -> bool:
+    """The same again without the kill, to tell which of two rules is the broken one."""
+    await host.stop()
+    sent = await _accepted_but_unrecorded(host)
+    await host.try_stop()
+    await host.start()
+    return any(entry.stored > 1 for entry in await settled(host) if entry.submission_id == sent.id)
+
+
+@scenario("crash.backlog", edition=2, needs="faults", ports="submissions", catches="new-name-each-run")
+async def backlog(host: Host) -> None:
+    """Deliveries that were pending when the host went away reach its next process, in order."""
+    await host.start()
+    artifact = await host.publish(policy=EPOCHS)
+    ada = await respondent(artifact, ADA)
+    await host.script("submissions", "retry")
+    sent = [await ada.answer(f"pending submission {number}") for number in (1, 2, 3)]
+    outcome = await first_outcome(artifact)
+    require("pending", outcome == "submission.retrying", "a refusal that the instance will retry", outcome)
+
+    if host.has("durable"):
+        await host.crash()
+    else:
+        await host.stop()
+        host = await host.another()
+    await host.script("submissions", "accept")
+    await host.start()
+    likely = "client.name differs between runs of the host, and deliveries wait for the old name"
+    await expect_held(host, sent, likely=likely)

@@ -1,0 +1,90 @@
+"""What a host must not leave behind: secrets in its output, and instances that nobody will stop."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import expect, require
+from conformance_kit.engine.failures import Failed, Skipped
+from conformance_kit.engine.suite import scenario
+from conformance_kit.engine.values import show
+from conformance_kit.mostra.scenarios.edition2.steps import beside
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.host import Host
+
+#: Plain ASCII, which every way of logging writes alike.
+SECRETS = {"HOME_TOKEN": "home-secret-4f9c27d1e8b0", "HOST_TOKEN": "host-secret-93ab61c5f7d2e40"}
+#: For a shim to exit, and so write out a log that it buffers.
+EXIT_SECONDS = 2
+
+
+@scenario("hygiene.secrets", edition=2, catches="logs-requests logs-secrets stores-secrets")
+async def secrets(host: Host) -> None:
+    """No secret's value shows in the shim's stderr, in its store or in the events."""
+    import anyio
+
+    await host.start()
+    await host.call("secret/set", {"name": "HOME_TOKEN", "value": SECRETS["HOME_TOKEN"]})
+    used = ["HOME_TOKEN"]
+    if host.serves("secrets") and host.has("faults"):
+        await host.script("secrets", {"HOST_TOKEN": SECRETS["HOST_TOKEN"]})
+        used.append("HOST_TOKEN")
+    viewer = await (await host.publish("actions")).viewer()
+    for name in used:
+        run = await viewer.run("actions.ts#secretLength", name)
+        run.expect("secret-used", "result", equals=len(SECRETS[name]))
+
+    def within(value: object) -> list[str]:
+        return [name for name in used if SECRETS[name] in show(value)]
+
+    # Asked for raw, since a leak would sit in a member that the protocol does not name.
+    store = await host.shim.request("harness/store")
+    expect("not-in-store", within(store), equals=[], what="secrets whose value is in harness/store")
+    events = await host.call("events/read", {"limit": 1000})
+    expect("not-in-events", within(events.value), equals=[], what="secrets whose value is in an event")
+
+    await host.stop()
+    await host.shim.close_stdin()
+    with anyio.move_on_after(EXIT_SECONDS):
+        await host.shim.wait()
+    logged = [name for name in used if await host.shim.wrote_to_stderr(SECRETS[name])]
+    likely = "requests, or the answers of ports, are logged with their content"
+    expect("not-in-stderr", logged, equals=[], what="secrets whose value is in stderr", likely=likely)
+
+
+@scenario("hygiene.stop", edition=2, catches="leaves-instance-running does-nothing")
+async def stop(host: Host) -> None:
+    """A spawned instance is gone after `harness/stop`."""
+    await _spawn(host)
+    await host.stop()
+    await _expect_gone(host, likely="stop does not close the instance's stdin and wait for its exit")
+
+
+@scenario("hygiene.end-of-input", edition=2, catches="ignores-end-of-input")
+async def end_of_input(host: Host) -> None:
+    """A spawned instance is gone after the shim's input ends, even without `harness/stop`."""
+    await _spawn(host)
+    await host.shim.close_stdin()
+    await _expect_gone(host, likely="the shim does not stop its session at the end of its input")
+
+
+async def _spawn(host: Host) -> None:
+    started = (await host.start()).instance
+    async with beside(host) as control:
+        status = await control.call("instance/status", {})
+    status.expect(
+        "own-instance", "instance.pid", equals=started.pid, likely="harness/start relays another pid"
+    )
+    if status.get("instance.mode") != "host":
+        raise Skipped("inconclusive", "the host attached to a daemon, which is meant to stay")
+
+
+async def _expect_gone(host: Host, *, likely: str) -> None:
+    await host.until_instance_ends(likely=likely)
+    answering = False
+    with suppress(Failed):
+        async with beside(host):
+            answering = True
+    require("home-free", not answering, "no instance on the home's socket", "one that answers", likely=likely)

@@ -1,0 +1,102 @@
+"""People's answers arrive exactly as they were given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import expect
+from conformance_kit.engine.suite import scenario
+from conformance_kit.mostra.scenarios.edition2.steps import expect_kept, respondent, settled
+from conformance_kit.mostra.scenarios.samples import ADA, EPOCHS, NO_SUBMISSIONS
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.host import Host
+
+# Each key is the check at which that answer is compared, so a baseline can excuse one and not the earlier.
+TEXTS = {
+    "non-ascii": "Zoë Åström, Дарья, 李雷, \u0645\u0631\u064a\u0645",
+    "beyond-16-bits": "\U0001f469\u200d\U0001f52c \U00020bb7",
+    "unnormalised": "e\u0301 is not \u00e9, \ufb01 is not fi",
+    "white-space": "\ufeff  two\r\nlines\u2028\u2029\u0085\tand a margin \n",
+    "markup": "<b>&amp;</b> 'single' \"double\" back\\slash \\u0041 %41 %s {0} $1 ?; --",
+    "control-characters": "before\u0000after \u001b[31m\u007f",
+}
+VALUES: Mapping[str, object] = {
+    "empty-text": "",
+    "zero": 0,
+    "false": False,
+    "null": None,
+    "empty-list": [],
+    "empty-object": {},
+    "numbers": [-1, 0.1, 1234567.891, 1e-7, 2**31, 2**53 - 1],
+    "digits-as-text": "007",
+    "json-as-text": '{"looks": ["like", "JSON"]}',
+    "nested": {"camelCase": [{"snake_case": None, "a.b": [[], [0, False, ""]]}], "größe": {"1": True}},
+}
+#: Characters of 1, 2, 3 and 4 bytes, 11 bytes in all, so that reads of any round size end inside some.
+MULTI_BYTE = "aé€\U0001f600 "
+#: Over 700 kB of UTF-8: eleven reads of 64 KiB, and within the instance's 1 MiB for a value.
+LARGE_REPEATS = 2**16
+
+
+async def _expect_exact(host: Host, values: Mapping[str, object]) -> None:
+    await host.start()
+    ada = await respondent(await host.publish(policy=EPOCHS), ADA)
+    sent = [await ada.answer(check, {"name": "Ada", "comment": value}) for check, value in values.items()]
+    entries = await settled(host)
+    expect_kept(entries, sent, likely="the host accepts what it cannot store")
+    for entry, item in zip(entries, sent, strict=True):
+        expect(item.label, entry.answers, equals=item.answers, what="the stored answers")
+
+
+@scenario(
+    "payloads.text",
+    edition=2,
+    needs="payloads",
+    ports="submissions",
+    catches="latin1-text three-byte-text normalises-text trims-text text-ends-at-nul",
+)
+async def text(host: Host) -> None:
+    """Text in any script, with any white space or markup, is stored character for character."""
+    await _expect_exact(host, TEXTS)
+
+
+@scenario(
+    "payloads.values",
+    edition=2,
+    needs="payloads",
+    ports="submissions",
+    catches="drops-falsy drops-null booleans-as-integers objects-as-text",
+)
+async def values(host: Host) -> None:
+    """Falsy, numeric and nested answers keep their values and their types."""
+    await _expect_exact(host, VALUES)
+
+
+@scenario(
+    "payloads.large",
+    edition=2,
+    needs="payloads",
+    ports="submissions",
+    catches="truncates-text decodes-each-chunk",
+)
+async def large(host: Host) -> None:
+    """A large answer of multi-byte characters is stored whole."""
+    await _expect_exact(host, {"large-answer": MULTI_BYTE * LARGE_REPEATS})
+
+
+@scenario("payloads.round-trip", edition=2, catches="decodes-each-chunk short-line-limit")
+async def round_trip(host: Host) -> None:
+    """The host's client carries any value, small or large, to the instance and back unchanged."""
+    await host.start()
+    artifact = await host.publish(policy=NO_SUBMISSIONS)
+    fields = {**TEXTS, **VALUES, "large": MULTI_BYTE * LARGE_REPEATS}
+    await artifact.patch(fields)
+    state = await artifact.call("state/get")
+    for id, value in fields.items():
+        # Taken with its key, since a value that was dropped would also read as null.
+        field = state.get(f"fields.{id}")
+        found = {"value": field["value"]} if isinstance(field, dict) and "value" in field else {}
+        likely = "the client decodes each read by itself, rather than each line" if id == "large" else None
+        expect(id, found, equals={"value": value}, what="the field, written and read back", likely=likely)

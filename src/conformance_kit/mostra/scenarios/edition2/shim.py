@@ -1,0 +1,178 @@
+"""The shim's own protocol, and the truth of what it declares."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import checking, expect, require, until
+from conformance_kit.engine.failures import Failed
+from conformance_kit.engine.suite import scenario
+from conformance_kit.engine.values import show
+from conformance_kit.mostra.ids import new_id
+from conformance_kit.mostra.scenarios.delivery import CRASH_AFTER_ANSWER
+from conformance_kit.mostra.scenarios.edition2.steps import patience, promptly
+from conformance_kit.mostra.scenarios.samples import ADA, NO_SUBMISSIONS
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.artifact import Artifact
+    from conformance_kit.mostra.document import Document
+    from conformance_kit.mostra.host import Host
+    from conformance_kit.mostra.shim import Refused
+
+#: The ports that one visit reaches, and the list of `harness/store` that notes each one's calls.
+LIST_OF_PORT = {
+    "submissions": "deliveries",
+    "drafts": "drafts",
+    "identity": "identity",
+    "trustedControls": "policies",
+    "addressing": "addressing",
+    "secrets": "secrets",
+}
+KNOWN_PORTS = (*LIST_OF_PORT, "reviews", "capture")
+
+
+@scenario(
+    "shim.declared-ports",
+    edition=2,
+    catches="hides-submissions hides-identity hides-drafts forgets-to-register-secrets",
+)
+async def declared_ports(host: Host) -> None:
+    """The ports that the shim declares are the ones that the host registers with its instance."""
+    await host.start()
+    artifact = await host.publish()
+    viewer = await artifact.viewer(headers={"x-forwarded-user": ADA["ref"]})
+    await viewer.answer({"name": "Ada"})
+    if host.serves("secrets"):
+        await host.call("secret/set", {"name": "TOKEN", "value": "any-value-will-do"})
+        await (await (await host.publish("actions")).viewer()).run("actions.ts#secretLength", "TOKEN")
+
+    async def called() -> list[str]:
+        store = await host.store()
+        return [port for port, name in LIST_OF_PORT.items() if getattr(store, name)]
+
+    declared = set(filter(host.serves, LIST_OF_PORT))
+    expected = f"harness/store to list a call to each of {show(sorted(declared))}"
+    likely = "a declared port is missing from the `ports` of mostra/initialize"
+    registered = set(await until("declared-registered", called, declared.issubset, expected, likely=likely))
+    registered |= _known_to_instance(host, await artifact.results())
+    hidden = [port for port in KNOWN_PORTS if port in registered and not host.serves(port)]
+    likely = "harness/initialize leaves out a port, and so the scenarios that judge it"
+    expect("registered-declared", hidden, equals=[], what="ports served but not declared", likely=likely)
+
+
+def _known_to_instance(host: Host, results: Document) -> set[str]:
+    """The ports of which the instance itself bears witness."""
+    config = host.home.read("config.json")
+    lists = by_client.values() if isinstance(by_client := config.get("expectedPorts"), dict) else []
+    ports = {str(port) for listed in lists if isinstance(listed, list) for port in listed}
+    if any(results.each("submission.deliveries", "owner")):
+        ports.add("submissions")
+    if results.get("submission.viewer.kind") == "host":
+        ports.add("identity")
+    return ports
+
+
+@scenario("shim.overlapping", edition=2, catches="one-request-at-a-time matches-answers-by-order")
+async def overlapping(host: Host) -> None:
+    """Requests are answered while older ones are open, each with its own answer."""
+    await host.start()
+    artifact = await host.publish(policy=NO_SUBMISSIONS)
+    seconds = 3 * patience()
+    async with (
+        host.left_open(lambda: _long_wait(artifact, "state:done", seconds)) as older,
+        host.left_open(lambda: _long_wait(artifact, "state:count", seconds)) as newer,
+    ):
+        likely = "the shim or its client serves one request at a time, or matches answers by their order"
+        with promptly("answered-meanwhile", "answers while two waits are open", likely=likely):
+            await host.store()
+            (await artifact.patch({"count": 1})).expect("own-answer", "applied", equals=["count"])
+            (await newer()).expect("newer-wait", "event.payload.changes.0.id", equals="count", likely=likely)
+        await artifact.patch({"done": True})
+        (await older()).expect("older-wait", "event.payload.changes.0.id", equals="done", likely=likely)
+
+
+async def _long_wait(artifact: Artifact, until: str, seconds: float) -> Document:
+    timeout_ms = round(1000 * seconds)
+    return await artifact.call("wait", until=until, timeoutMs=timeout_ms, limit_ms=2 * timeout_ms)
+
+
+@scenario("shim.refusals", edition=2, catches="refusals-as-errors loses-rpc-codes does-nothing")
+async def refusals(host: Host) -> None:
+    """The instance's refusal is relayed as a result, with both of its codes, and the session goes on."""
+    await host.start()
+    missing = host.call("artifact/get", {"artifact": {"artifactId": new_id("art")}})
+    refused = await host.expect_refused("refused", missing, "MOSTRA_ARTIFACT_NOT_FOUND")
+    expected = 'harness/call to succeed with {"error": ...}'
+    require("relayed-as-result", refused.relayed, expected, "a JSON-RPC error of the shim's own")
+    expect("rpc-code-kept", refused.rpc_code, equals=-32000, what="the relayed error.code")
+    # A client may refuse this one itself, in either form.
+    await _refusal("unknown-method-refused", host.call("conformance/unknown", {}))
+    (await host.call("instance/status", {})).expect(
+        "goes-on", "instance.pid", equals=host.started.instance.pid
+    )
+
+
+@scenario("shim.diagnostics", edition=2, catches="bare-diagnostics")
+async def diagnostics(host: Host) -> None:
+    """Each error of the shim's own carries a whole diagnostic."""
+    await host.start()
+    rival = await host.another()
+    likely = "error.data needs code, severity, message, phase and docs"
+    await rival.expect_refused("failed-start", rival.start(), "MOSTRA_HOME_LOCKED", likely=likely)
+    refused = await _refusal("unknown-request-refused", host.shim.request("harness/unknown"))
+    whole = refused.code != "MOSTRA_HOST_MALFORMED"
+    require("unknown-request", whole, "an error with a whole diagnostic", refused.observed, likely=likely)
+
+
+@scenario("shim.no-session", edition=2, catches="stop-needs-session store-cleared-at-stop refuses-everything")
+async def no_session(host: Host) -> None:
+    """Without a session the shim can be stopped, refuses calls, and reports its store."""
+    await host.stop()
+    await host.store()
+    await _refusal("call-refused", host.call("instance/status", {}))
+
+    await host.start()
+    submitted = await (await host.publish()).answered({"name": "Ada"})
+    kept = [(await host.delivery(submitted)).submission_id] if host.serves("submissions") else []
+    await host.stop()
+    await host.stop()
+    listed = [entry.submission_id for entry in (await host.store()).deliveries if entry.submission_id in kept]
+    expect("store-outlives-session", listed, equals=kept, what="the submissions listed after stop")
+
+
+@scenario("shim.dead-instance", edition=2, ports="submissions", catches="calls-outlive-instance")
+async def dead_instance(host: Host) -> None:
+    """When the instance dies, open calls end, and the shim lives on and can be stopped."""
+    from conformance_kit.mostra.shim import Refused
+
+    await host.start(env=CRASH_AFTER_ANSWER)
+    artifact = await host.publish()
+    viewer = await artifact.viewer()
+
+    async def wait_in_vain() -> Document:
+        # Any answer will do: a host may even start another instance and ask that one.
+        with suppress(Refused):
+            await _long_wait(artifact, "signal:never", patience() / 2)
+        return artifact.receipt
+
+    async with host.left_open(wait_in_vain) as ended:
+        await viewer.answer({"name": "Ada"})
+        await host.until_instance_ends(likely="the env of harness/start does not reach the instance")
+        likely = "the client does not fail its open calls when the connection closes"
+        with promptly("open-call-ends", "an answer to a call whose instance has died", likely=likely):
+            await ended()
+    await host.stop()
+    await host.store()
+
+
+async def _refusal(check: str, step: Awaitable[object]) -> Refused:
+    from conformance_kit.mostra.shim import Refused
+
+    with checking(check):
+        try:
+            outcome = await step
+        except Refused as refused:
+            return refused
+        raise Failed("a refusal", f"success: {outcome!r}")

@@ -1,0 +1,141 @@
+"""Steps that edition 2 and `explore` have in common."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from conformance_kit.engine.checks import checking, expect, require, until
+from conformance_kit.engine.context import current
+from conformance_kit.engine.failures import Failed
+from conformance_kit.mostra.scenarios.delivery import expect_stored_once
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.artifact import Artifact
+    from conformance_kit.mostra.document import Document
+    from conformance_kit.mostra.home import Control
+    from conformance_kit.mostra.host import Host
+    from conformance_kit.mostra.viewer import Channel, Viewer
+    from conformance_kit.mostra.wire import StoredDelivery
+
+OUTCOMES = ("submission.retrying", "submission.delivered", "submission.rejected", "submission.undeliverable")
+
+
+class Sent(NamedTuple):
+    """A submission that the instance acknowledged to its viewer."""
+
+    id: str
+    answers: Mapping[str, object]
+    #: What a failure calls it, such as "Ada's second".
+    label: str
+
+
+class Respondent:
+    """A viewer who answers more than once, and so has to follow their draft."""
+
+    def __init__(self, viewer: Viewer) -> None:
+        self.viewer = viewer
+        self.revision = "0"
+        self.draft: dict[str, object] = {}
+
+    async def write(self, fields: Mapping[str, object]) -> None:
+        self.revision = (await self.viewer.write(fields, base=self.revision)).text("revision")
+        self.draft |= fields
+
+    async def submit(self, label: str, *, channel: Channel | None = None) -> Sent:
+        submitted = await self.viewer.submit(self.revision, channel=channel)
+        return Sent(submitted.text("id"), dict(self.draft), label)
+
+    async def answer(self, label: str, fields: Mapping[str, object] | None = None) -> Sent:
+        await self.write(fields or {"name": label})
+        return await self.submit(label)
+
+
+async def respondent(artifact: Artifact, person: Mapping[str, str]) -> Respondent:
+    return Respondent(await artifact.viewer(viewer=person))
+
+
+async def settled(host: Host) -> list[StoredDelivery]:
+    """The store's submissions, once nothing sent so far can still be on its way.
+
+    Deliveries go out in order, so a last one shows that. It has an artifact, a viewer and answers of its
+    own, so that not even a wrong key can swallow it.
+    """
+    last = await respondent(await host.publish(), {"ref": "sentinel"})
+    sentinel = await last.answer("the sentinel")
+    await host.delivery(sentinel.id)
+    # An entry of another kind is for `drafts.mirror` to judge.
+    listed = (await host.store()).deliveries
+    return [entry for entry in listed if entry.kind == "submission" and entry.submission_id != sentinel.id]
+
+
+def expect_kept(entries: Sequence[StoredDelivery], sent: Sequence[Sent], *, likely: str) -> None:
+    """The store has an entry for each submission and for no other, in order. `likely` explains a loss."""
+    labels = {item.id: item.label for item in sent}
+    held = [entry.submission_id for entry in entries]
+    lost = [f"{item.label} ({item.id})" for item in sent if item.id not in held]
+    everything = f"the store to hold what the host accepted, {len(sent)} in all"
+    require("none-lost", not lost, everything, f"it lacks {', '.join(lost)}", likely=likely)
+    others = [id for id in held if id not in labels]
+    expect("nothing-else", others, equals=[], what="entries for what was refused or never submitted")
+    expect("in-order", [labels[id] for id in held], equals=[item.label for item in sent], what="the store")
+
+
+def expect_once_and_whole(host: Host, entries: Sequence[StoredDelivery], sent: Sequence[Sent]) -> None:
+    """For entries that `expect_kept` has matched with `sent`."""
+    for entry, item in zip(entries, sent, strict=True):
+        expect_stored_once(entry)
+        if host.has("payloads"):
+            expect("answers-exact", entry.answers, equals=item.answers, what=f"the answers of {item.label}")
+
+
+async def expect_held(host: Host, sent: Sequence[Sent], *, likely: str) -> list[StoredDelivery]:
+    """The host ends up with just these submissions: once each, whole and in order."""
+    entries = await settled(host)
+    expect_kept(entries, sent, likely=likely)
+    expect_once_and_whole(host, entries, sent)
+    return entries
+
+
+async def first_outcome(artifact: Artifact, *, longer_by: float = 0) -> object:
+    """What the instance made of the host's first answer for this artifact: one of `OUTCOMES`."""
+    expected = "the instance to record how its first attempt ended"
+    events = await until("attempted", lambda: artifact.events(*OUTCOMES), bool, expected, longer_by=longer_by)
+    return events[0].get("type")
+
+
+@asynccontextmanager
+async def beside(host: Host) -> AsyncIterator[Control]:
+    """A connection to the instance of which the host knows nothing."""
+    async with host.home.control() as control:
+        (await control.initialize()).part("result")
+        yield control
+
+
+async def next_event(control: Control, artifact: Artifact, type: str, after: str = "0") -> Document:
+    """Returns the moment that the artifact has such an event, without a word to the host."""
+    params = {"artifact": artifact.ref, "until": f"event:{type}", "after": after, "timeoutMs": 1000}
+    waited = await until(
+        type.replace(".", "-"),
+        lambda: control.call("wait", params),
+        lambda answer: answer.get("status") == "satisfied",
+        f"a {type} event",
+    )
+    return waited.part("event")
+
+
+def patience() -> float:
+    return current().run.settings.patience
+
+
+@contextmanager
+def promptly(check: str, expected: str, *, likely: str) -> Iterator[None]:
+    """Bounds a step that has no reason to wait for anything."""
+    import anyio
+
+    with checking(check, expected):
+        with anyio.move_on_after(patience()) as waiting:
+            yield
+        if waiting.cancelled_caught:
+            raise Failed(expected, f"none in {patience():g} s", likely=likely)

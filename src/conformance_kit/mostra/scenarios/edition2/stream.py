@@ -1,0 +1,104 @@
+"""The host's named event streams, under more than one event."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import expect, require
+from conformance_kit.engine.suite import scenario
+from conformance_kit.mostra.ids import new_id
+from conformance_kit.mostra.scenarios.edition2.steps import beside, patience
+from conformance_kit.mostra.scenarios.samples import NO_SUBMISSIONS
+
+if TYPE_CHECKING:
+    from conformance_kit.mostra.host import Host
+
+#: A page holds 100 events at most, so this is four pages or more.
+BACKLOG = 310
+CHANGES = {"types": ["state.changed"]}
+
+
+class Stream:
+    """A name that the host reads, and what it has handed on under that name."""
+
+    def __init__(self, host: Host, name: str, filter: Mapping[str, object]) -> None:
+        self.host = host
+        self.name = name
+        self.filter = filter
+        self.seen: list[dict[str, object]] = []
+
+    async def register(self) -> None:
+        read = await self.host.shim.events(self.name, self.filter, pages=1, timeout_ms=50)
+        expect("starts-at-present", read.to_wire()["pages"], equals=[], what="a new name's pages")
+
+    async def due(self) -> list[dict[str, object]]:
+        """The instance's own list of the events that pass the filter."""
+        log = await self.host.call("events/read", {"filter": self.filter, "limit": 1000})
+        return [{"cursor": it.get("cursor"), "payload": it.get("payload")} for it in log.items("events")]
+
+    async def read(self, pages: int, due: list[dict[str, object]], *, likely: str) -> None:
+        """Reads pages that are known to be waiting. All that was handed on must be the start of `due`."""
+        limit_ms = round(1000 * patience())
+        read = (await self.host.shim.events(self.name, self.filter, pages=pages, timeout_ms=limit_ms)).pages
+        require("page-limit", len(read) <= pages, f"{pages} pages at most", len(read))
+        events = [{"cursor": it.cursor, "payload": it.payload} for page in read for it in page.events]
+        require("events-come", events, f"the events that wait for {self.name}", "none", likely=likely)
+        start, self.seen = len(self.seen), self.seen + events
+        cursors, next_due = [it["cursor"] for it in events], due[start : len(self.seen)]
+        what = f"the cursors of {self.name}, from its event {start + 1} on"
+        expect(
+            "no-gap-or-repeat", cursors, equals=[it["cursor"] for it in next_due], what=what, likely=likely
+        )
+        expect("events-whole", events, equals=next_due, what=f"the events of {self.name}")
+
+    async def read_all(self, *, likely: str) -> None:
+        due = await self.due()
+        require("events-logged", len(due) > len(self.seen), "new events in the instance's log", "none")
+        while len(self.seen) < len(due):
+            await self.read(1, due, likely=likely)
+
+
+@scenario(
+    "stream.backlog",
+    edition=2,
+    needs="events",
+    catches="acks-unread-pages acks-first-page compares-cursors-as-text",
+)
+async def backlog(host: Host) -> None:
+    """A backlog of many pages is handed on without a gap or a repeat, across a restart."""
+    import anyio
+
+    await host.start()
+    artifact = await host.publish(policy=NO_SUBMISSIONS)
+    stream = Stream(host, "conformance-backlog", CHANGES)
+    await stream.register()
+    async with beside(host) as control, anyio.create_task_group() as tasks:
+        for count in range(BACKLOG):
+            patch = {"ops": [{"id": "count", "value": count}], "mutationId": new_id("mut")}
+            tasks.start_soon(control.call, "state/patch", {"artifact": artifact.ref, **patch})
+    due = await stream.due()
+    expect("backlog-made", len(due), equals=BACKLOG, what="events in the instance's log")
+
+    await stream.read(2, due, likely="a page that comes with the answer to events/subscribe is dropped")
+    await host.restart()
+    # With this one to come, skipped events show as a gap rather than as a wait.
+    await artifact.patch({"done": True})
+    await stream.read_all(likely="the host acknowledges some other cursor than that of its last page")
+
+
+@scenario("stream.independent", edition=2, needs="events", catches="one-stream-name ignores-artifact-filter")
+async def independent(host: Host) -> None:
+    """Each named stream has its own filter and its own place."""
+    await host.start()
+    watched, other = await host.publish(policy=NO_SUBMISSIONS), await host.publish(policy=NO_SUBMISSIONS)
+    narrow = Stream(host, "conformance-narrow", {**CHANGES, "artifacts": [watched.id]})
+    wide = Stream(host, "conformance-wide", CHANGES)
+    await narrow.register()
+    await wide.register()
+
+    await other.patch({"count": 1})
+    await watched.patch({"count": 2})
+    await narrow.read_all(likely="the filter's artifacts do not reach the instance")
+    await other.patch({"count": 3})
+    await wide.read_all(likely="the two names share one cursor")
