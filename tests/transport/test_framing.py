@@ -105,3 +105,7 @@ def test_a_number_that_cannot_be_written_back_is_refused(number):
 
 def test_true_is_not_the_id_1():
     assert decode(b'{"jsonrpc":"2.0","id":true,"result":0}').flaw == "envelope"
+
+
+def test_text_is_written_as_utf_8_so_that_a_reader_meets_multi_byte_characters():
+    assert encode({"text": "é😀\ud800"}) == '{"text":"é😀\\ud800"}\n'.encode()

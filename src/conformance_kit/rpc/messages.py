@@ -69,8 +69,8 @@ Message = Request | Notification | Response
 
 
 def encode(message: dict[str, Any]) -> bytes:
-    """The message as a line. It is ASCII, which lets lone surrogates through as escapes."""
-    return _encode(message).encode() + b"\n"
+    """The message as a line. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
+    return _encode(message).encode(errors="backslashreplace") + b"\n"
 
 
 def decode(line: bytes) -> Message | Malformed:
@@ -161,4 +161,4 @@ _BAD_ID = '"id" is neither a number nor a string'
 _NO_OUTCOME = 'it has neither "result" nor "error"'
 _TOO_DEEP = Malformed("nesting", f"it nests deeper than the limit of {NESTING_LIMIT} levels")
 _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode

@@ -74,7 +74,7 @@ class StdioTarget:
 
     @property
     def connected(self) -> bool:
-        return not self._peer.closed and not self._peer.stdin_broke
+        return not self._peer.closed and not self._peer.stdin_closed
 
     @property
     def noise(self) -> Sequence[str]:
@@ -116,6 +116,7 @@ class StdioTarget:
     async def close_stdin(self) -> None:
         await self._peer.flush()
         await self.child.stdio.send_eof()
+        self._peer.stdin_closed = True
 
     def stop_judging(self) -> None:
         """From here on, nothing that the child writes fails the scenario by itself."""
@@ -146,7 +147,7 @@ class StdioTarget:
         likely = (
             f"its handler of {method} hangs" if peer.has_answered else f"{_NOT_FLUSHED}. Or it starts slowly"
         )
-        if peer.stdin_broke:
+        if peer.stdin_closed:
             state, likely = "has closed its stdin", "it must read requests until its stdin ends"
         elif peer.is_blocked:
             state, likely = "is not reading its stdin", "it is stuck, or reads nothing while it works"

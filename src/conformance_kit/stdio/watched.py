@@ -9,19 +9,9 @@ import anyio
 from conformance_kit.engine.context import Context
 from conformance_kit.engine.failures import Failed
 from conformance_kit.process import Child
+from conformance_kit.rpc import METHOD_NOT_FOUND, Peer, RpcError
 from conformance_kit.rpc.framing import Oversized
-from conformance_kit.rpc.messages import (
-    METHOD_NOT_FOUND,
-    Id,
-    Malformed,
-    Notification,
-    Request,
-    Response,
-    RpcError,
-    decode,
-    encode,
-)
-from conformance_kit.rpc.peer import Peer
+from conformance_kit.rpc.messages import Id, Malformed, Notification, Request, Response, decode, encode
 from conformance_kit.stdio import diagnoses
 from conformance_kit.stdio.diagnoses import Diagnosis, LineReader, quote
 
@@ -62,7 +52,7 @@ class WatchedPeer(Peer):
         #: Set when a request is answered after its caller gave up.
         self.answered_late = False
         self.echoed = False
-        self.stdin_broke = False
+        self.stdin_closed = False
         #: The last lines that were not protocol.
         self.noise: deque[str] = deque(maxlen=NOISE_KEPT)
         self._child = child
@@ -193,4 +183,4 @@ class WatchedPeer(Peer):
         self._close("it closed its stdout")
 
     def _output_broke(self) -> None:
-        self.stdin_broke = True
+        self.stdin_closed = True
