@@ -113,3 +113,9 @@ def verdict_line(report: Report) -> str:
     name = report.target.name if report.target else report.suite
     notes = "; ".join(qualifiers(report))
     return f"{name}: {', '.join(parts)}: {verdict_word(report)}" + (f" ({notes})" if notes else "")
+
+
+def explanation(outcome: Outcome) -> list[str]:
+    """An outcome's headline and details as printable lines, for formats without a layout of their own."""
+    rows = (f"{label:<9} {printable(text)}" for label, text in detail_rows(outcome))
+    return [printable(headline(outcome)), *rows]
