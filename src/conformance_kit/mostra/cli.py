@@ -2,10 +2,12 @@
 
 from conformance_kit.cli import Command
 from conformance_kit.mostra.doctor import doctor
+from conformance_kit.mostra.explore import explore
 from conformance_kit.mostra.suite import MOSTRA_SUITE
 
 
 def main() -> None:
     command = Command(MOSTRA_SUITE)
     command.add(doctor)
+    command.add(explore)
     command.main()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import anyio
+from anyio.streams.stapled import StapledByteStream
 
 from conformance_kit.mostra.serve import serve_harness_async
 from conformance_kit.rpc import own_stdio
@@ -16,9 +17,10 @@ __all__ = ["FAULTS", "serve_broken"]
 def serve_broken(shim: Shim, names: Iterable[str]) -> None:
     async def serve() -> None:
         with own_stdio() as stdio:
-            rig = Rig(shim, stdio)
+            # Behind this plain stream, every byte passes through `send` or `receive`.
+            rig = Rig(shim, StapledByteStream(stdio, stdio))
             for name in dict.fromkeys(names):
                 FAULTS[name](rig)
-            await serve_harness_async(shim, stream=stdio)
+            await serve_harness_async(shim, stream=rig.stdio)
 
     anyio.run(serve)

@@ -8,10 +8,11 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
-from conformance_kit.engine.checks import expect, until
+from conformance_kit.engine.checks import expect, require, until
 from conformance_kit.mostra.artifact import Artifact
 from conformance_kit.mostra.document import Document
 from conformance_kit.mostra.explore.sequence import SAMPLES, Script, Scripted, Step, Write
+from conformance_kit.mostra.home import Control
 from conformance_kit.mostra.host import Host
 from conformance_kit.mostra.scenarios.delivery import CRASH_AFTER_ANSWER
 from conformance_kit.mostra.scenarios.edition2.steps import (
@@ -36,9 +37,9 @@ class Submission:
     sent: Sent
     artifact: Artifact
     state: str = "pending"
-    #: The host accepted it, and the instance crashed before recording that. If the repeat is then refused,
+    #: Calls that the host accepted. If the instance crashes before recording one and the repeat is refused,
     #: the host is right whether it lists the delivery or not.
-    accepted_unrecorded: bool = False
+    accepted: int = 0
 
 
 class Model:
@@ -91,12 +92,15 @@ class Model:
         expect("only-submissions", kinds, equals=[], what="other kinds among the deliveries")
         listed = {entry.submission_id for entry in entries}
         due = [
-            item.sent
+            item
             for item in self.submissions
-            if item.state == "delivered" or (item.accepted_unrecorded and item.sent.id in listed)
+            if item.state == "delivered" or (item.accepted and item.sent.id in listed)
         ]
-        expect_kept(entries, due, likely=LOST)
-        expect_once_and_whole(host, entries, due)
+        expect_kept(entries, [item.sent for item in due], likely=LOST)
+        expect_once_and_whole(host, entries, [item.sent for item in due])
+        for entry, item in zip(entries, due, strict=True):
+            expected = f"`calls` of {item.sent.label} to be {item.accepted} or more"
+            require("calls-counted", entry.calls >= item.accepted, expected, entry.calls)
 
     async def _write(self, number: int, step: Write) -> None:
         await self._ensure_session()
@@ -138,7 +142,7 @@ class Model:
         await self.host.until_instance_ends(likely="the env of harness/start does not reach the instance")
         await self.host.try_stop()
         self.tally["crashes"] += 1
-        self.queue[0].accepted_unrecorded |= self.script == "accept"
+        self.queue[0].accepted += self.script == "accept"
 
     async def _set_script(self, answer: Scripted) -> None:
         # With the instance running, its backoff would decide which answer a pending delivery meets.
@@ -165,9 +169,10 @@ class Model:
             due = FINAL[self.script]
             state = await self._watch(item, "delivery-ends", "to be answered for good", "state", "pending")
             # A host that knows a repeat may accept it without asking its script.
-            if not (item.accepted_unrecorded and state == "delivered"):
+            if not (item.accepted and state == "delivered"):
                 expect("outcome", state, equals=due, what=f'{item.sent.label}, scripted "{self.script}"')
             item.state = str(state)
+            item.accepted += self.script == "accept"
 
     async def _await_failed_attempt(self, item: Submission) -> None:
         member, before = ("attempts", 0) if self.script == "hang" else ("waiting", None)
@@ -185,6 +190,8 @@ class Model:
 
             async def read() -> Document:
                 submission = (await control.call("results/get", params)).part("submission")
+                if submission.get("delivery") == "pending":
+                    await _expect_no_absent_owner(control)
                 shown = {name: submission.get(name) for name in ("delivery", "deliveries")}
                 return Document(shown, submission.source)
 
@@ -193,3 +200,14 @@ class Model:
 
             record = await until(check, read, moved, f"the submission of {item.sent.label} {expected}")
         return record.get("delivery")
+
+
+async def _expect_no_absent_owner(control: Control) -> None:
+    """Such a delivery would wait for ever. Knowing so at once leaves time to shrink."""
+    status = await control.call("instance/status", {})
+    owners = status.items("deliveries") if status.get("deliveries") else []
+    absent = [it.get("owner") for it in owners if it.get("pending") and it.get("connected") is False]
+    likely = "client.name differs between runs of the host, or its client lost the connection"
+    expect(
+        "owner-connected", absent, equals=[], what="absent clients for whom deliveries wait", likely=likely
+    )

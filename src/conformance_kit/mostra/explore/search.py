@@ -5,6 +5,7 @@ import random
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from difflib import SequenceMatcher
 from typing import get_args
 
 import hypothesis
@@ -37,28 +38,39 @@ class OutOfTime(BaseException):
 
 
 def sequences(declared: Declared) -> st.SearchStrategy[Steps]:
-    def writes(do: str, samples: list[str]) -> list[Step]:
-        choices = itertools.product(samples, (1, 2), get_args(Person))
-        return [
-            Write.model_validate({"do": do, "answer": a, "artifact": n, "viewer": v}) for a, n, v in choices
-        ]
-
-    # A step is one choice, so that what Hypothesis finds simpler is shorter. Repeats are weights: equal
-    # answers expose a wrong key, and steps that start a process are the rarer ones.
-    vocabulary = [
-        *writes("submit", ["plain"] * 4 + list(SAMPLES)),
-        *[Act(do="publish")] * 7,
-        *writes("draft", ["plain", "unicode"]),
-        *[Act(do="stop")] * 3,
-        *[Act(do="kill")] * 9,
-        *writes("submit-and-crash", ["plain", "nested"]),
-        *[Script(do="script", answer=answer) for answer in get_args(Scripted)],
-        *[Script(do="script", answer="accept")] * 4,
-    ]
-    step = st.sampled_from([step for step in vocabulary if not lacking(step, declared)])
+    moves = [move for move in _moves() if not any(lacking(step, declared) for step in move)]
     # In runs of a few, so that shrinking first deletes whole runs.
-    runs = st.lists(st.lists(step, max_size=5), max_size=5)
-    return runs.map(lambda drawn: tidied(itertools.chain.from_iterable(drawn)))
+    runs = st.lists(st.lists(st.sampled_from(moves), max_size=4), max_size=5)
+    return runs.map(lambda drawn: tidied(step for run in drawn for move in run for step in move))
+
+
+def _moves() -> list[Steps]:
+    """Single steps, then those that mostly matter together. Simpler moves come first; repeats are weights."""
+
+    def writes(do: str, *samples: str) -> list[Step]:
+        choices = itertools.product(samples, (1, 2), get_args(Person))
+        names = ("do", "answer", "artifact", "viewer")
+        return [Write.model_validate(dict(zip(names, (do, *choice), strict=True))) for choice in choices]
+
+    kill, accept = Act(do="kill"), Script(do="script", answer="accept")
+    troubles = [Script(do="script", answer=answer) for answer in get_args(Scripted) if answer != "accept"]
+    submits = writes("submit", "plain", "plain", *SAMPLES)
+    crashes = writes("submit-and-crash", "plain")
+    singles = [
+        *submits,
+        *[Act(do="publish")] * 5,
+        *writes("draft", "unicode"),
+        *[Act(do="stop"), kill, accept] * 3,
+        *crashes,
+        *troubles,
+    ]
+    return [
+        *((step,) for step in singles),
+        # Equal answers expose a wrong key.
+        *((step, step) for step in writes("submit", "plain")),
+        *((step, kill) for step in crashes),
+        *((trouble, submits[0], accept) for trouble in troubles),
+    ]
 
 
 def search(declared: Declared, seed: int, violates: Callable[[Steps], bool]) -> None:
@@ -69,7 +81,7 @@ def search(declared: Declared, seed: int, violates: Callable[[Steps], bool]) -> 
     def interesting(steps: Steps) -> bool:
         nonlocal shortest
         if steps not in known:
-            if not _worth_running(steps, shortest):
+            if not _worth_running(steps, shortest, latest=next(reversed(known), ())):
                 return False
             known[steps] = violates(steps)
         if known[steps]:
@@ -90,9 +102,10 @@ def search(declared: Declared, seed: int, violates: Callable[[Steps], bool]) -> 
         hypothesis.find(sequences(declared), interesting, settings=settings, random=random.Random(seed))
 
 
-def _worth_running(steps: Steps, shortest: int | None) -> bool:
+def _worth_running(steps: Steps, shortest: int | None, *, latest: Steps) -> bool:
     if not any(isinstance(step, Write) for step in steps):
         return False
     if shortest is None:
-        return len(steps) >= FEWEST_STEPS
+        # Hypothesis follows each sequence with slight variations of it, which would use up the time.
+        return len(steps) >= FEWEST_STEPS and SequenceMatcher(None, latest, steps).ratio() < 0.4
     return len(steps) < shortest or len(steps) == shortest <= POLISHED_LENGTH

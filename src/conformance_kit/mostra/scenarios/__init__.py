@@ -3,6 +3,7 @@
 from conformance_kit.engine.suite import scenarios_in
 from conformance_kit.mostra.scenarios import (
     delivery,
+    edition2,
     events,
     identity,
     interaction,
@@ -15,6 +16,7 @@ from conformance_kit.mostra.scenarios import (
     viewing,
 )
 
-SCENARIOS = scenarios_in(
+EDITION_1 = scenarios_in(
     session, delivery, policies, events, interaction, identity, ports, viewing, remote, team, reviews
 )
+SCENARIOS = [*EDITION_1, *edition2.SCENARIOS]
