@@ -5,8 +5,13 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from jsonschema import Draft202012Validator
+from pydantic import TypeAdapter
 
-from conformance_kit import serve_harness
+from conformance_kit import RpcError, serve_harness
+from conformance_kit.mostra import wire
 
 SHIM = """
 import subprocess, threading
@@ -125,20 +130,20 @@ def test_the_end_of_input_runs_stop(served):
     assert served[1].endswith("stopped\n")
 
 
-def test_files_serve_as_stdin_and_stdout_and_the_first_answer_loads_no_heavy_library(tmp_path):
-    (tmp_path / "in").write_text(line(1, "initialize"))
+def test_files_serve_as_stdin_and_stdout_and_a_shim_loads_no_heavy_library(tmp_path):
+    (tmp_path / "in").write_text(call(1, "any"))
     shim = """
 import sys
 from conformance_kit import serve_harness
-async def initialize():
-    return {"loaded": sorted({"pydantic", "typer", "rich", "psutil", "httpx2"} & sys.modules.keys())}
-serve_harness(initialize=initialize)
+async def call(method, params, timeout_ms):
+    return sorted({"pydantic", "typer", "rich", "psutil", "httpx2"} & sys.modules.keys())
+serve_harness(call=call)
 print("ours again")
 """
     with (tmp_path / "in").open() as source, (tmp_path / "out").open("w") as sink:
         subprocess.run([sys.executable, "-c", shim], stdin=source, stdout=sink, check=True)
     reply, last = (tmp_path / "out").read_text().splitlines()
-    assert json.loads(reply)["result"]["loaded"] == []
+    assert json.loads(reply)["result"] == {"result": []}
     assert last == "ours again"
 
 
@@ -149,3 +154,42 @@ print("ours again")
 def test_a_beginners_mistake_gets_its_own_message(arguments, handlers, advice):
     with pytest.raises(TypeError, match=advice):
         serve_harness(*arguments, **handlers)
+
+
+SOUND_PARAMS = {
+    wire.StartParams: {"home": "/h", "env": {"A": "b"}, "mode": "attach"},
+    wire.CallParams: {"method": "m", "params": {}, "timeoutMs": 1},
+    wire.ScriptParams: {"port": "identity", "answer": None},
+    wire.EventsParams: {"name": "n", "filter": {"types": ["a"]}, "pages": 1, "timeoutMs": 1},
+}
+ODD_VALUES = [
+    ...,
+    None,
+    True,
+    2,
+    2.0,
+    2.5,
+    "spawn",
+    "secrets",
+    [],
+    ["a"],
+    {},
+    {"types": None},
+    {"types": [1]},
+]
+
+
+@pytest.mark.parametrize("kind", SOUND_PARAMS, ids=lambda kind: kind.__name__)
+@given(st.data())
+def test_params_are_accepted_exactly_when_their_published_schema_does(kind, data):
+    changed = st.dictionaries(
+        st.sampled_from(list(SOUND_PARAMS[kind])), st.sampled_from(ODD_VALUES), max_size=1
+    )
+    params = {
+        key: value for key, value in (SOUND_PARAMS[kind] | data.draw(changed)).items() if value is not ...
+    }
+    if Draft202012Validator(TypeAdapter(kind).json_schema()).is_valid(params):
+        assert isinstance(kind.from_wire(params), kind)
+    else:
+        with pytest.raises(RpcError, match="invalid params"):
+            kind.from_wire(params)

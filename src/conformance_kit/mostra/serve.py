@@ -7,15 +7,14 @@ import threading
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
-from functools import cache
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeVar, Unpack
 
 import anyio
 
 from conformance_kit.mostra.diagnostics import protocol_error
+from conformance_kit.mostra.params import CallParams, EventsParams, ScriptParams, StartParams
 from conformance_kit.mostra.revision import HARNESS_REVISION
-from conformance_kit.rpc import INTERNAL_ERROR, INVALID_PARAMS, METHOD_NOT_FOUND, Peer, RpcError, own_stdio
+from conformance_kit.rpc import INTERNAL_ERROR, METHOD_NOT_FOUND, Peer, RpcError, own_stdio
 
 if TYPE_CHECKING:
     from anyio.abc import ByteStream
@@ -35,13 +34,13 @@ class Handlers(TypedDict, total=False):
     """Each is a `def` or an `async def`, and returns a model of `wire` or the same as plain JSON."""
 
     initialize: Callable[[], Returns[wire.HostDescription]]
-    start: Callable[[wire.StartParams], Returns[wire.StartResult]]
+    start: Callable[[StartParams], Returns[wire.StartResult]]
     #: Takes the method, its params and the time limit in milliseconds. Raises `RpcError` to relay a refusal.
     call: Callable[[str, Any, float | None], Any]
     stop: Callable[[], object]
     store: Callable[[], Returns[wire.StoreResult]]
-    script: Callable[[wire.ScriptParams], object]
-    events: Callable[[wire.EventsParams], Returns[wire.EventsResult]]
+    script: Callable[[ScriptParams], object]
+    events: Callable[[EventsParams], Returns[wire.EventsResult]]
 
 
 def serve_harness(implementation: object = None, /, **handlers: Unpack[Handlers]) -> None:
@@ -93,7 +92,7 @@ async def _adapt(name: str, handler: Callable[..., Awaitable[Any]], params: Any)
     """Runs a handler with the arguments that it takes, and shapes its value as the method's result."""
     match name:
         case "call":
-            call = _checked(_wire().CallParams, params)
+            call = CallParams.from_wire(params)
             try:
                 return {"result": _plain(await handler(call.method, call.params, call.timeout_ms))}
             except RpcError as error:
@@ -101,13 +100,13 @@ async def _adapt(name: str, handler: Callable[..., Awaitable[Any]], params: Any)
         case "initialize":
             return {"revision": HARNESS_REVISION, **_plain(await handler())}
         case "start":
-            return _plain(await handler(_checked(_wire().StartParams, params)))
+            return _plain(await handler(StartParams.from_wire(params)))
         case "events":
-            return _plain(await handler(_checked(_wire().EventsParams, params)))
+            return _plain(await handler(EventsParams.from_wire(params)))
         case "store":
             return _plain(await handler())
         case "script":
-            await handler(_checked(_wire().ScriptParams, params))
+            await handler(ScriptParams.from_wire(params))
         case "stop":
             await handler()
     return {}
@@ -153,21 +152,6 @@ async def _in_daemon_thread(work: Callable[[], Any]) -> Any:
 
     threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
     return await asyncio.wrap_future(outcome)
-
-
-@cache
-def _wire() -> ModuleType:
-    # Loading pydantic would double the time to the first answer, which does not need it.
-    from conformance_kit.mostra import wire
-
-    return wire
-
-
-def _checked(model: Any, params: Any) -> Any:
-    try:
-        return model.from_wire(params)
-    except ValueError as error:
-        raise protocol_error(INVALID_PARAMS, f"invalid params: {_wire().problems(error)}") from None
 
 
 def _plain(value: Any) -> Any:

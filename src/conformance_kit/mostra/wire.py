@@ -4,10 +4,9 @@ Attributes are snake_case and the wire is camelCase. Nothing is coerced, unknown
 optional member is absent, never null, unless its type says otherwise.
 """
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -20,6 +19,11 @@ from pydantic.alias_generators import to_camel
 from conformance_kit.mostra.diagnostics import diagnostic as diagnostic
 from conformance_kit.mostra.diagnostics import protocol_error as protocol_error
 from conformance_kit.mostra.diagnostics import refusal as refusal
+from conformance_kit.mostra.params import CallParams as CallParams
+from conformance_kit.mostra.params import EventFilter as EventFilter
+from conformance_kit.mostra.params import EventsParams as EventsParams
+from conformance_kit.mostra.params import ScriptParams as ScriptParams
+from conformance_kit.mostra.params import StartParams as StartParams
 from conformance_kit.mostra.revision import HARNESS_REVISION as HARNESS_REVISION
 
 PORTS = (
@@ -65,7 +69,6 @@ Omittable = Annotated[
     Value | None, BeforeValidator(_not_null), Field(exclude_if=_is_none, json_schema_extra=_without_null)
 ]
 Whole = Annotated[int, BeforeValidator(_whole)]
-Milliseconds = Annotated[float, AfterValidator(_whole)]
 
 
 class Model(BaseModel):
@@ -140,12 +143,6 @@ class InitializeResult(HostDescription):
     revision: str
 
 
-class StartParams(Model):
-    home: str
-    env: dict[str, str]
-    mode: Omittable[Literal["spawn", "attach"]] = None
-
-
 class InstanceInfo(Model):
     model_config = ConfigDict(extra="allow")
 
@@ -168,12 +165,6 @@ class StartResult(Model):
     revision: str
     instance: InstanceInfo
     warnings: list[Coded]
-
-
-class CallParams(Model):
-    method: str
-    params: Any = None
-    timeout_ms: Omittable[Milliseconds] = None
 
 
 class CallError(Model):
@@ -291,25 +282,6 @@ class StoreResult(Model):
     @classmethod
     def empty(cls) -> Self:
         return cls(deliveries=[], drafts=[], activations=[], identity=[], policies=[], secrets=[])
-
-
-class ScriptParams(Model):
-    """`answer` is plain JSON. What it may be depends on the port."""
-
-    port: Literal["submissions", "trustedControls", "identity", "secrets", "addressing"]
-    answer: Any
-
-
-class EventFilter(Model):
-    artifacts: Omittable[list[str]] = None
-    types: Omittable[list[str]] = None
-
-
-class EventsParams(Model):
-    name: str
-    filter: EventFilter
-    pages: Whole
-    timeout_ms: Milliseconds
 
 
 class Event(Model):
