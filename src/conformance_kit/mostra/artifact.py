@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from conformance_kit.engine.checks import until
 from conformance_kit.mostra.document import Document
@@ -28,7 +28,8 @@ class Artifact:
     def ref(self) -> dict[str, str]:
         return {"artifactId": self.id}
 
-    async def call(self, method: str, *, limit_ms: int | None = None, **params: object) -> Document:
+    async def call(self, method: str, *, limit_ms: int | None = None, **params: Any) -> Document:
+        """A call that takes `artifact`. `limit_ms` is how long the host should wait for the answer."""
         return await self.host.call(method, {"artifact": self.ref, **params}, limit_ms=limit_ms)
 
     async def republish(self, fixture: str) -> Document:
@@ -36,10 +37,10 @@ class Artifact:
         write_fixture(fixture, self.source)
         return await self.host.call("artifact/publish", {"source": {"path": str(self.source)}})
 
-    async def link(self, **extras: object) -> Link:
+    async def link(self, **extras: Any) -> Link:
         return Link.parse((await self.call("view/url", **extras)).text("url"))
 
-    async def viewer(self, *, headers: Mapping[str, str] = {}, **extras: object) -> Viewer:
+    async def viewer(self, *, headers: Mapping[str, str] = {}, **extras: Any) -> Viewer:
         """Opens a new link. `extras` are params of `view/url`, such as `viewer={"ref": "ada"}`."""
         return await (await self.link(**extras)).open(headers)
 
@@ -49,7 +50,8 @@ class Artifact:
 
     async def results(self, submission: str | None = None) -> Document:
         """The results of a submission; by default, of the latest."""
-        return await self.call("results/get", **({"submission": submission} if submission else {}))
+        named: dict[str, Any] = {"submission": submission} if submission else {}
+        return await self.call("results/get", **named)
 
     async def until_delivery(
         self, check: str, state: str, *, submission: str | None = None, likely: str | None = None
@@ -71,9 +73,8 @@ class Artifact:
         return (await self.host.call("events/read", {"filter": filter, "limit": 100})).items("events")
 
     async def wait(self, until: str, *, after: str | None = None, timeout_ms: int = 0) -> Document:
-        return await self.call(
-            "wait", until=until, timeoutMs=timeout_ms, **({"after": after} if after else {})
-        )
+        cursor: dict[str, Any] = {"after": after} if after else {}
+        return await self.call("wait", until=until, timeoutMs=timeout_ms, **cursor)
 
     async def patch(
         self, fields: Mapping[str, object], *, base: str | None = None, mutation: str | None = None

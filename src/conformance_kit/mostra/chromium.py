@@ -14,7 +14,7 @@ from conformance_kit.engine.context import current
 from conformance_kit.engine.failures import Failed, Skipped
 
 if TYPE_CHECKING:
-    from playwright.async_api import Page
+    from playwright.async_api import Locator, Page
 
 NAMES_ON_PATH = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 GET_PLAYWRIGHT = "Playwright is not installed: pip install 'mostra-conformance[browser]'"
@@ -73,6 +73,17 @@ def in_browser(check: str, expected: str) -> Iterator[None]:
             yield
         except Error as error:
             raise Failed(expected, _first_line(error)) from None
+
+
+async def texts_once_shown(elements: Locator, seconds: float) -> list[str]:
+    """The elements' texts, or none if they do not show in time."""
+    from playwright.async_api import TimeoutError
+
+    try:
+        await elements.wait_for(timeout=1000 * seconds)
+    except TimeoutError:
+        return []
+    return await elements.all_text_contents()
 
 
 def _first_line(error: Exception) -> str:

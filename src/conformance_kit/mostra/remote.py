@@ -73,8 +73,11 @@ def _reserve_port() -> int:
 
 async def _await_start(server: Child) -> None:
     line = b""
-    with anyio.move_on_after(START_SECONDS), suppress(anyio.IncompleteRead, anyio.DelimiterNotFound):
-        line = await BufferedByteReceiveStream(server.stdio).receive_until(b"\n", LONGEST_FIRST_LINE)
+    with anyio.move_on_after(START_SECONDS), suppress(anyio.DelimiterNotFound):
+        try:
+            line = await BufferedByteReceiveStream(server.stdio).receive_until(b"\n", LONGEST_FIRST_LINE)
+        except anyio.IncompleteRead:
+            await server.wait()
     with suppress(ValueError, RecursionError):
         if Document(json.loads(line), "its first line").get("status") == "started":
             return

@@ -40,9 +40,9 @@ def _harness_schema() -> dict[str, Any]:
 
 
 def _host_schema() -> dict[str, Any]:
-    from conformance_kit.mostra.schemas import host_schema
+    from conformance_kit.mostra.host_wire import schema
 
-    return host_schema()
+    return schema()
 
 
 MOSTRA_SUITE: Suite[MostraOptions, Host] = Suite(

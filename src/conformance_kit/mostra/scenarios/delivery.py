@@ -30,7 +30,11 @@ def expect_stored_once(entry: StoredDelivery) -> None:
     expect("stored-once", entry.stored, equals=1, what=f"copies of {entry.delivery_id}", likely=likely)
 
 
-@scenario("delivery.submission", covers="HO-01 IN-12 H-01 H-08 HO-05", catches="instance-never-delivers")
+@scenario(
+    "delivery.submission",
+    covers="HO-01 IN-12 H-01 H-08 HO-05",
+    catches="instance-never-delivers does-nothing refuses-everything",
+)
 async def submission(host: Host) -> None:
     """A submission is recorded at once, and reaches the host."""
     await host.start()
@@ -48,7 +52,12 @@ async def submission(host: Host) -> None:
         results.expect("same-submission", "submission.id", equals=submitted)
 
 
-@scenario("delivery.exactly-once", covers="IN-12 H-03 HO-05", ports="submissions", catches="store-duplicates")
+@scenario(
+    "delivery.exactly-once",
+    covers="IN-12 H-03 HO-05",
+    ports="submissions",
+    catches="store-duplicates instance-repeats-attempt-numbers",
+)
 async def exactly_once(host: Host) -> None:
     """A delivery that is repeated after the instance crashed is kept once."""
     await host.start(env=CRASH_AFTER_ANSWER)

@@ -8,11 +8,7 @@ from typing import TYPE_CHECKING
 from conformance_kit.engine.checks import expect, present, require
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.document import Document
-from conformance_kit.mostra.scenarios.samples import (
-    ADA,
-    EPOCHS,
-    GRACE,
-)
+from conformance_kit.mostra.scenarios.samples import ADA, EPOCHS, GRACE
 from conformance_kit.mostra.tunnels import tunnel_variables
 
 if TYPE_CHECKING:
@@ -25,7 +21,11 @@ VISITOR = {"x-forwarded-user": ADA["ref"], "cookie": "elsewhere=1", "x-mostra-cs
 MISREPORTED = "the store's `answer` is not what the identity port gave the instance"
 
 
-@scenario("ports.identity", covers="HO-01 H-05 H-14 HO-05", catches="instance-leaks-cookies")
+@scenario(
+    "ports.identity",
+    covers="HO-01 H-05 H-14 HO-05",
+    catches="instance-leaks-cookies instance-ignores-tailnet-logins",
+)
 async def identity(host: Host) -> None:
     """The host decides who is behind a link that names nobody, and never sees a credential."""
     await host.start()

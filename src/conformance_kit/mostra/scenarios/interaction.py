@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING
 from conformance_kit.engine.checks import expect, require
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.ids import new_id
-from conformance_kit.mostra.scenarios.samples import (
-    EPOCHS,
-    NO_SUBMISSIONS,
-)
+from conformance_kit.mostra.scenarios.samples import EPOCHS, NO_SUBMISSIONS
 
 if TYPE_CHECKING:
     from conformance_kit.mostra.host import Host

@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING
 
 from conformance_kit.engine.checks import expect
 from conformance_kit.engine.suite import scenario
-from conformance_kit.mostra.scenarios.samples import (
-    ADA,
-    EPOCHS,
-    GRACE,
-    NO_SUBMISSIONS,
-    ONCE,
-    ONCE_PER_VIEWER,
-)
+from conformance_kit.mostra.scenarios.samples import ADA, EPOCHS, GRACE, NO_SUBMISSIONS, ONCE, ONCE_PER_VIEWER
 
 if TYPE_CHECKING:
     from conformance_kit.mostra.artifact import Artifact

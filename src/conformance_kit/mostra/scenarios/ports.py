@@ -7,10 +7,7 @@ from typing import TYPE_CHECKING
 
 from conformance_kit.engine.checks import expect, present, require
 from conformance_kit.engine.suite import scenario
-from conformance_kit.mostra.scenarios.samples import (
-    ADA,
-    EPOCHS,
-)
+from conformance_kit.mostra.scenarios.samples import ADA, EPOCHS
 
 if TYPE_CHECKING:
     from conformance_kit.mostra.artifact import Artifact
@@ -23,7 +20,9 @@ SHELL_ONLY = {"submitChannels": ["shell"], "controls": ["submit"]}
 
 
 @scenario(
-    "ports.addressing", covers="HO-01 HO-10 HY-07 H-14 HO-05", catches="instance-ignores-external-bases"
+    "ports.addressing",
+    covers="HO-01 HO-10 HY-07 H-14 HO-05",
+    catches="instance-ignores-external-bases instance-keeps-withdrawn-bases",
 )
 async def addressing(host: Host) -> None:
     """Links use the host's external base, and stop working when it is withdrawn."""
@@ -157,7 +156,7 @@ async def _expect_submitted_through(artifact: Artifact, channel: Channel) -> Non
     (await artifact.results()).expect("channel-recorded", "submission.channel", equals=channel)
 
 
-@scenario("ports.secrets", covers="HO-01 HO-05", catches="instance-skips-home-secrets")
+@scenario("ports.secrets", covers="HO-01 HO-05", catches="instance-skips-home-secrets instance-logs-secrets")
 async def secrets(host: Host) -> None:
     """Server code gets a secret from the host or else from the home, and it stays out of the events."""
     await host.start()

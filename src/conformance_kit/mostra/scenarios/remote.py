@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from conformance_kit.engine.checks import expect, present, require, until
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.scenarios.delivery import expect_stored_once
-from conformance_kit.mostra.scenarios.samples import (
-    GRACE,
-)
+from conformance_kit.mostra.scenarios.samples import GRACE
 
 if TYPE_CHECKING:
     from conformance_kit.mostra.artifact import Artifact
@@ -17,13 +15,17 @@ if TYPE_CHECKING:
     from conformance_kit.mostra.viewer import Link
 
 
-async def _share(artifact: Artifact, **extras: object) -> Link:
+async def _share(artifact: Artifact, **extras: Any) -> Link:
     share = await artifact.call("share/start", via="remote", limit_ms=120_000, **extras)
     share.expect("shared-remotely", "via", equals="remote")
     return artifact.host.link(share.text("url"))
 
 
-@scenario("remote.delivery", covers="RM-02 IN-12 IN-13 H-04 HO-05", catches="instance-forgets-origins")
+@scenario(
+    "remote.delivery",
+    covers="RM-02 IN-12 IN-13 H-04 HO-05",
+    catches="instance-forgets-origins instance-delivers-imports-twice",
+)
 async def delivery(host: Host) -> None:
     """An answer given on a hosted link reaches the host once."""
     async with host.remote_server() as hosted_origin:

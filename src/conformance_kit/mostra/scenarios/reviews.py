@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 COLD_BROWSER_SECONDS = 150
 
 
-@scenario("ports.reviews", covers="HO-11 RV-05 HO-05", catches="instance-never-resolves-threads")
+@scenario("ports.reviews", covers="HO-11 RV-05 HO-05", catches="instance-exports-no-choices")
 async def reviews(host: Host) -> None:
     """Threads and choices are mirrored to a host that wants them, and are kept in any case."""
     await host.start()

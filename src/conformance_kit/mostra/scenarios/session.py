@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 UNKNOWN_REVISION = "2020-01-01"
 
 
-@scenario("session.negotiation", covers="HO-02 H-13 H-15 HO-05", catches="instance-accepts-any-revision")
+@scenario(
+    "session.negotiation",
+    covers="HO-02 H-13 H-15 HO-05",
+    catches="instance-accepts-any-revision refusals-as-errors",
+)
 async def negotiation(host: Host) -> None:
     """Host and instance agree on a revision and on ports, and a bad handshake gets a typed error."""
     started = await host.start()
@@ -27,9 +31,11 @@ async def negotiation(host: Host) -> None:
 
     client = {"name": "again", "version": "0"}
     again = {"client": client, "revisions": [HOST_REVISION], "capabilities": {}, "ports": []}
-    await host.expect_refused(
+    refusal = await host.expect_refused(
         "initializes-once", host.call("mostra/initialize", again), "MOSTRA_HOST_INITIALIZE_ORDER"
     )
+    expected = 'the refusal as the result of harness/call: {"error": {"code": ..., "data": ...}}'
+    require("refusal-relayed", refusal.relayed, expected, "a JSON-RPC error of the shim's own")
 
     async with host.home.control() as control:
         refused = await control.initialize([UNKNOWN_REVISION])
@@ -39,7 +45,9 @@ async def negotiation(host: Host) -> None:
         agreed.expect("shared-revision-chosen", "result.revision", equals=started.revision)
 
 
-@scenario("session.process-models", covers="RT-06 H-12 HO-05", catches="instance-shares-its-home")
+@scenario(
+    "session.process-models", covers="RT-06 H-12 HO-05", catches="instance-shares-its-home bare-diagnostics"
+)
 async def process_models(host: Host) -> None:
     """A home has one owner: a second host attaches to its daemon, or is refused."""
     second = await host.another()

@@ -7,13 +7,7 @@ from typing import TYPE_CHECKING
 from conformance_kit.engine.checks import expect, require
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.scenarios.interaction import ONE_AT_A_TIME
-from conformance_kit.mostra.scenarios.samples import (
-    ADA,
-    ALAN,
-    EPOCHS,
-    GRACE,
-    ONCE_PER_VIEWER,
-)
+from conformance_kit.mostra.scenarios.samples import ADA, ALAN, EPOCHS, GRACE, ONCE_PER_VIEWER
 
 if TYPE_CHECKING:
     from conformance_kit.mostra.artifact import Artifact

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING
 
 from conformance_kit.engine.checks import expect, until
 from conformance_kit.engine.suite import scenario
-from conformance_kit.mostra.chromium import in_browser, open_page
+from conformance_kit.mostra.chromium import in_browser, open_page, texts_once_shown
 
 if TYPE_CHECKING:
     from playwright.async_api import Page
 
     from conformance_kit.mostra.host import Host
+
+#: The Submit button ignores clicks for up to this long after it appears.
+ARMING_SECONDS = 0.6
 
 
 @scenario("viewing.links", covers="H-07 H-14 HY-03 HO-05", catches="instance-never-revokes")
@@ -43,7 +46,7 @@ async def links(host: Host) -> None:
     pinned.expect("latest-version-named", "latest.number", equals=2)
 
 
-@scenario("viewing.hygiene", covers="HY-01 HO-05", catches="instance-skips-csrf")
+@scenario("viewing.hygiene", covers="HY-01 HO-05", catches="instance-skips-csrf instance-trusts-any-origin")
 async def hygiene(host: Host) -> None:
     """The gateway turns away requests that do not come from its own pages."""
     await host.start()
@@ -91,12 +94,9 @@ async def _blocked_until_named(page: Page) -> None:
     with in_browser("submit-shown", "the shell's Submit button"):
         await until("submit-labelled", button.text_content, _has(label), f'the button to say "{label}"')
 
-    # The button ignores clicks for a moment after it appears, so it is clicked until one counts.
     async def blockers_after_click() -> list[str]:
-        if not await blocker.is_visible():
-            await button.click()
-            return []
-        return await blocker.all_text_contents()
+        await button.click()
+        return await texts_once_shown(blocker, ARMING_SECONDS)
 
     with in_browser("submit-clicked", "a click on Submit"):
         texts = await until("blocker-shown", blockers_after_click, bool, "the shell to ask for the name")
