@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from email.errors import HeaderParseError
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskStatus
-from anyio.streams.buffered import BufferedByteReceiveStream
 
 from conformance_kit.process import Child, open_child
+from conformance_kit.rpc.framing import LineSplitter
 from conformance_kit.tasks import background
 from embedded_instance import switches
 from embedded_instance.entrances import Entrance, Site
@@ -72,26 +72,16 @@ class TunnelEntrance(Entrance):
         )
 
     async def _keep_open(self, on_failure: Callable[[], object], *, task_status: TaskStatus[None]) -> None:
-        environment = {
-            name: value
-            for name, value in os.environ.items()
-            if name in ("PATH", "MOSTRA_TEST_TUNNELS") or name.startswith("MOSTRA_FAKE_")
-        }
         try:
             with self._scope:
                 async with (
-                    open_child(self._command(self.shell), env=environment, merge_output=True) as to_shell,
-                    open_child(self._command(self.page), env=environment, merge_output=True) as to_page,
+                    _tunnel(self._command(self.shell)) as to_shell,
+                    _tunnel(self._command(self.page)) as to_page,
                 ):
-                    to_shell.exit_grace = to_page.exit_grace = 0
-                    self.shell.origin, self.page.origin = (
-                        await _origin_of(to_shell),
-                        await _origin_of(to_page),
-                    )
+                    self.shell.origin, self.page.origin = await to_shell.origin(), await to_page.origin()
+                    to_shell.on_exit = to_page.on_exit = on_failure
                     task_status.started()
-                    async with background() as tasks:
-                        tasks.start_soon(_watch, to_page, on_failure)
-                        await _watch(to_shell, on_failure)
+                    await anyio.sleep_forever()
         except OSError as error:
             raise Refusal("MOSTRA_SHARE_TOOL_MISSING", f"The tunnel program cannot start: {error}.") from None
         finally:
@@ -119,26 +109,57 @@ def program(name: str) -> list[str]:
     )
 
 
-async def _origin_of(tunnel: Child) -> str:
-    """Reads until the tunnel has named its origin, and then said that it is ready."""
-    lines, origin, line = BufferedByteReceiveStream(tunnel.stdio), "", ""
-    with anyio.move_on_after(START_SECONDS), suppress(anyio.IncompleteRead, anyio.DelimiterNotFound):
-        while True:
-            line = (await lines.receive_until(b"\n", 64 * KIB)).decode(errors="replace").strip()
-            if origin and re.search(_READY, line):
-                return origin
-            found = re.search(_ORIGIN, line)
-            if found and (line.removesuffix("/") == found[0] or found[2]):
-                origin = found[0]
-    raise Refusal(
-        "MOSTRA_SHARE_TUNNEL_FAILED", f"The tunnel did not become ready. Its last line: {line[:200]!r}"
-    )
+class _Tunnel:
+    """Follows a tunnel's output. It is ready once it has named its origin, and then said so."""
+
+    def __init__(self) -> None:
+        self.on_exit: Callable[[], object] = lambda: None
+        self._lines = LineSplitter(64 * KIB)
+        self._settled = anyio.Event()
+        self._ready = False
+        self._origin = self._last_line = ""
+
+    def hear(self, output: bytes) -> None:
+        for raw in self._lines.feed(output):
+            if isinstance(raw, bytes) and not self._ready:
+                self._last_line = line = raw.decode(errors="replace").strip()
+                if self._origin and re.search(_READY, line):
+                    self._ready = True
+                    self._settled.set()
+                elif (found := re.search(_ORIGIN, line)) and (line.removesuffix("/") == found[0] or found[2]):
+                    self._origin = found[0]
+
+    async def watch(self, child: Child) -> None:
+        await child.wait()
+        child.catch_up_on_stderr()
+        self._ready = False
+        self._settled.set()
+        self.on_exit()
+
+    async def origin(self) -> str:
+        with anyio.move_on_after(START_SECONDS):
+            await self._settled.wait()
+        if not self._ready:
+            message = f"The tunnel did not become ready. Its last line was {self._last_line[:200]!r}."
+            raise Refusal("MOSTRA_SHARE_TUNNEL_FAILED", message)
+        return self._origin
 
 
-async def _watch(tunnel: Child, on_end: Callable[[], object]) -> None:
-    async for _ in tunnel.stdio:
-        pass
-    on_end()
+@asynccontextmanager
+async def _tunnel(command: list[str]) -> AsyncIterator[_Tunnel]:
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name in ("PATH", "MOSTRA_TEST_TUNNELS") or name.startswith("MOSTRA_FAKE_")
+    }
+    tunnel = _Tunnel()
+    async with (
+        open_child(command, env=environment, merge_output=True, on_stderr=tunnel.hear) as child,
+        background() as tasks,
+    ):
+        child.exit_grace = 0
+        tasks.start_soon(tunnel.watch, child)
+        yield tunnel
 
 
 def _decoded(header: str) -> str:
