@@ -15,7 +15,7 @@ from embedded_instance.errors import Refusal
 from embedded_instance.methods import METHODS
 from embedded_instance.ports import TIME_LIMITS
 from embedded_instance.subscriptions import Subscriptions
-from embedded_instance.values import KIB, Json, to_json
+from embedded_instance.values import KIB, Json, json_size
 
 if TYPE_CHECKING:
     from embedded_instance.instance import Instance
@@ -74,7 +74,7 @@ class Connection:
             raise Refusal("MOSTRA_HOST_METHOD_UNKNOWN", f"The stand-in does not serve {method[:100]}.")
         shape, handler = METHODS[method]
         result = await handler(self, checked(shape, params))
-        if not isinstance(result, Reply) and len(to_json(result)) > LINE_LIMIT - KIB:
+        if not isinstance(result, Reply) and json_size(result) > LINE_LIMIT - KIB:
             raise Refusal("MOSTRA_HOST_MESSAGE_TOO_LARGE", "The answer is longer than a line may be.")
         return result
 

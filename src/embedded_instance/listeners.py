@@ -28,8 +28,6 @@ class Listener:
         self.port: int = listening.getsockname()[1]
         self.site_for: Callable[[str], Site | None] = lambda host: None
         self._closed = asyncio.Event()
-        # Connections inherit this. Without it, a small write can wait 40 ms for an acknowledgement.
-        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         instance.spawn(self._serve, listening)
 
     @property
@@ -57,11 +55,10 @@ class Listeners:
     def open(self, name: tuple[str, ...] | None = None, address: str = "127.0.0.1") -> Listener:
         """A listener with a name gets the port that it had before, if that is free."""
         kept = self.kept_port(name) if name else None
-        for port in [kept] * bool(kept) + [
-            PORTS[int.from_bytes(os.urandom(4)) % len(PORTS)] for _ in range(_DRAWS)
-        ]:
+        for draw in range(_DRAWS):
+            port = kept if kept and not draw else PORTS[int.from_bytes(os.urandom(4)) % len(PORTS)]
             try:
-                listening = listen(address, port or 0)
+                listening = listen(address, port, recently_used=port == kept)
             except OSError as error:
                 if error.errno == errno.EADDRINUSE:
                     continue
@@ -80,8 +77,16 @@ class Listeners:
         return [kept["name"][1:] for kept in self._kept.all() if kept["name"][0] == kind]
 
 
-def listen(address: str, port: int) -> socket.socket:
-    return socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+def listen(address: str, port: int, *, recently_used: bool = True) -> socket.socket:
+    """Closed connections linger on a port. A new draw avoids those: another instance may be restarting."""
+    with socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET) as listening:
+        listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, recently_used)
+        listening.bind((address, port))
+        # Connections inherit both. Without the second, a small write can wait 40 ms for an acknowledgement.
+        listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        listening.listen()
+        return listening.dup()
 
 
 def is_loopback(address: str) -> bool:

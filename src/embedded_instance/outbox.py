@@ -12,7 +12,7 @@ from embedded_instance import shapes
 from embedded_instance.errors import Refusal
 from embedded_instance.events import MOSTRA
 from embedded_instance.ports import PortFailure
-from embedded_instance.values import KIB, Json, given, new_id, pick, timestamp, to_json
+from embedded_instance.values import KIB, Json, given, json_size, new_id, pick, timestamp
 
 if TYPE_CHECKING:
     from embedded_instance.connection import Connection
@@ -93,7 +93,7 @@ class Outbox:
         # The count is stored first, so that a repeat after a crash carries a higher one.
         self.count_attempt(delivery)
         envelope = self.envelope(delivery)
-        if len(to_json(envelope)) > LINE_LIMIT - KIB:
+        if json_size(envelope) > LINE_LIMIT - KIB:
             self.settle(delivery, "undeliverable", "too-large: the envelope is longer than a line may be")
             return True
         try:
