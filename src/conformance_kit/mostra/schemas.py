@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic.json_schema import models_json_schema
+from pydantic import TypeAdapter
 
 from conformance_kit.mostra import wire
 
@@ -11,7 +11,7 @@ class Empty(wire.Model):
     """An object whose members are not examined."""
 
 
-METHODS: dict[str, tuple[type[wire.Model], type[wire.Model] | None]] = {
+METHODS: dict[str, tuple[type, type | None]] = {
     "harness/initialize": (wire.InitializeParams, wire.InitializeResult),
     "harness/start": (wire.StartParams, wire.StartResult),
     "harness/call": (wire.CallParams, wire.CallResult),
@@ -26,9 +26,11 @@ def harness_schema() -> dict[str, Any]:
     """Describes an object that maps each method to its `params` and `result`. The models are in `$defs`."""
     models = [model for pair in METHODS.values() for model in pair if model]
     models.append(wire.Diagnostic)
-    references, definitions = models_json_schema([(model, "validation") for model in models])
+    references, definitions = TypeAdapter.json_schemas(
+        [(model, "validation", TypeAdapter(model)) for model in dict.fromkeys(models)]
+    )
 
-    def exchange(params: type[wire.Model], result: type[wire.Model] | None) -> dict[str, Any]:
+    def exchange(params: type, result: type | None) -> dict[str, Any]:
         members = {
             "params": references[params, "validation"],
             "result": references[result, "validation"] if result else {"description": "Not examined."},
