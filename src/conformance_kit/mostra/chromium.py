@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import re
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -31,14 +32,14 @@ async def open_page() -> AsyncIterator[Page]:
     from playwright.async_api import Error, async_playwright
 
     context = current()
-    with _launching("Playwright"), anyio.CancelScope(shield=True):
+    with _launching("playwright-starts", "Playwright"), anyio.CancelScope(shield=True):
         playwright = await async_playwright().start()
     try:
         program = next(filter(None, map(shutil.which, NAMES_ON_PATH)), None)
         own = Path(playwright.chromium.executable_path)
         if program is None and not own.exists():
             raise Skipped("environment", GET_CHROMIUM)
-        with _launching(program or str(own)):
+        with _launching("browser-starts", program or str(own)):
             env = {**context.env(), "TMPDIR": str(context.directory)}
             browser = await playwright.chromium.launch(executable_path=program or own, env={**env})
             page = await browser.new_page()
@@ -52,14 +53,17 @@ async def open_page() -> AsyncIterator[Page]:
 
 
 @contextmanager
-def _launching(program: str) -> Iterator[None]:
+def _launching(check: str, program: str) -> Iterator[None]:
     expected = f"{program} to start"
-    with checking("browser-starts", expected):
+    with checking(check, expected):
         try:
             yield
         except Exception as error:
             likely = "this machine's browser is at fault; --skip viewing.shell-bridge runs the rest"
-            raise Failed(expected, _first_line(error), likely=likely, cause="harness") from None
+            said = re.findall(r"\[err] (.+)", str(error))
+            raise Failed(
+                expected, said[-1] if said else _first_line(error), likely=likely, cause="harness"
+            ) from None
 
 
 @contextmanager

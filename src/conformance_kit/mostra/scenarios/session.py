@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from typing import TYPE_CHECKING
 
-from conformance_kit.engine.checks import expect, require
+from conformance_kit.engine.checks import expect, present, require
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.runtime import HOST_REVISION
 
@@ -115,7 +116,8 @@ async def privacy(host: Host) -> None:
     status = await host.call("instance/status", {})
     likely = "the host starts its instance with --bind"
     status.expect("bound-to-loopback", "gateway.bind", equals="127.0.0.1", likely=likely)
-    port = status.text("gateway.shell").rstrip("/").rpartition(":")[2]
+    shell = re.fullmatch(r"http://.+:([0-9]+)/?", status.text("gateway.shell"))
+    port = present("shell-has-port", shell, "an origin with a port as gateway.shell")[1]
     if response := await host.browser().try_send(f"http://localhost:{port}/"):
         response.expect_status("other-name-refused", 421)
     require("known-mode", mode in ("host", "daemon"), 'instance.mode: "host" or "daemon"', mode)

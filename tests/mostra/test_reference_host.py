@@ -1,0 +1,60 @@
+"""The whole catalogue against the reference host: in its three modes, and with its first three breaks."""
+
+import pytest
+
+from tests.mostra.running import BASELINES, HOST, ids, judge, reasons
+
+NEED_FAULTS = {"delivery.retry", "store.failure", "store.hang", "store.rejection", "crash.backlog"}
+NEED_A_PORT = {
+    *NEED_FAULTS,
+    *("delivery.exactly-once", "delivery.outbox-replay"),
+    *("store.distinct", "store.provenance", "store.burst", "crash.acknowledged", "crash.redelivery"),
+    *("payloads.text", "payloads.values", "payloads.large"),
+    *("identity.distinct", "identity.stable", "shim.dead-instance"),
+}
+BREAKS = {
+    "store-duplicates": ("delivery.exactly-once", "stored-once"),
+    "drafts-as-submissions": ("drafts.mirror", "draft-not-delivered"),
+    "ignore-policy": ("ports.trusted-controls", "policy-applied"),
+}
+BROKEN_IDS = {id for id, _ in BREAKS.values()}
+BROKEN_BASELINE = BASELINES / "reference-host-broken.json"
+
+
+@pytest.mark.parametrize(
+    ("mode", "skips"), [("", set()), ("--standalone", NEED_A_PORT), ("--unscripted", NEED_FAULTS)]
+)
+def test_is_conformant_and_skips_only_what_it_does_not_declare(mode, skips):
+    """A machine without a browser fails this test, since that skip is not among those expected."""
+    report = judge(f"{HOST} {mode}")
+
+    assert reasons(report).keys() == skips, reasons(report)
+    assert {each["cause"] for each in report["outcomes"] if each["id"] in skips} <= {"target"}
+    assert ids(report, "skipped") == skips
+    assert report["ok"]
+    assert report["notices"] == []
+    assert sum(each["edition"] == 1 for each in report["outcomes"]) == 31
+
+
+@pytest.mark.parametrize("name", BREAKS)
+def test_a_break_fails_its_own_scenario_and_not_the_other_breaks(name):
+    report = judge(f"{HOST} --break {name}", "--only", ",".join(BROKEN_IDS))
+
+    failures = [(each["id"], each["check"]) for each in report["outcomes"] if each["status"] != "passed"]
+    assert failures == [BREAKS[name]]
+    assert not report["ok"]
+
+
+def test_the_breaks_fail_nothing_else_and_their_baseline_makes_the_run_green():
+    host = f"{HOST} --break {','.join(BREAKS)}"
+    report = judge(host, "--edition", 1, "--skip", "viewing.shell-bridge", "--baseline", BROKEN_BASELINE)
+
+    assert reasons(report).keys() == ids(report, "expected-failure") == BROKEN_IDS
+    assert report["ok"]
+
+
+def test_that_baseline_is_stale_on_the_sound_host():
+    report = judge(HOST, "--only", ",".join(BROKEN_IDS), "--baseline", BROKEN_BASELINE)
+
+    assert ids(report, "unexpected-pass") == BROKEN_IDS
+    assert not report["ok"]
