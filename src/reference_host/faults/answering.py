@@ -50,7 +50,7 @@ def _refs_become(rig: Rig, change: Callable[[str], str]) -> None:
         return {**person, "ref": change(person["ref"])} if person else None
 
 
-def _hides(rig: Rig, port: str) -> None:
+def _hides(rig: Rig, port: str, *lists: str) -> None:
     """The port is served, but neither declared to the kit nor listed in the home as expected."""
     others = [name for name in rig.ports.names if name != port]
     rig.ports.names = others
@@ -62,7 +62,7 @@ def _hides(rig: Rig, port: str) -> None:
 
     @around(rig.shim, "store")
     async def _(store: Sound) -> Json:
-        return {**await store(), "deliveries" if port == "submissions" else port: []}
+        return {**await store(), **{name: [] for name in lists}}
 
 
 @fault
@@ -211,13 +211,19 @@ def stores_secrets(rig: Rig) -> None:
 @fault
 def hides_submissions(rig: Rig) -> None:
     """It serves `submissions` without declaring it, which would skip the delivery scenarios."""
-    _hides(rig, "submissions")
+    _hides(rig, "submissions", "deliveries")
 
 
 @fault
 def hides_identity(rig: Rig) -> None:
     """It serves `identity` without declaring it."""
-    _hides(rig, "identity")
+    _hides(rig, "identity", "identity")
+
+
+@fault
+def hides_policy(rig: Rig) -> None:
+    """It serves `trustedControls` without declaring it."""
+    _hides(rig, "trustedControls", "policies", "activations")
 
 
 @fault

@@ -1,6 +1,7 @@
 """Faults of the session with the instance, and of the shim's own protocol."""
 
 import os
+import re
 import uuid
 from collections import deque
 from typing import Any
@@ -38,11 +39,9 @@ def does_nothing(rig: Rig) -> None:
 def refuses_everything(rig: Rig) -> None:
     """After its handshake, it refuses every request."""
 
-    async def refuse(*_: object) -> None:
-        raise refusal("MOSTRA_HOST_INTERNAL_ERROR", "no")
-
-    for name in HANDLERS:
-        around(rig.shim, name)(refuse)
+    @around(rig.stdio, "receive")
+    async def _(receive: Sound) -> bytes:
+        return re.sub(rb'"harness/(?!initialize)', b'"refused/', await receive())
 
 
 @fault

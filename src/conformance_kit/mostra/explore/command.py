@@ -155,6 +155,7 @@ class Exploration:
         )
         for number, step in enumerate(trial.steps, 1):
             line(f"  {number:>2}. {step}")
+        line("      Then let what is pending through, submit once more, and read the store.")
         rows = [row for row in detail_rows(trial.outcome) if row[0] not in ("messages", "rerun")]
         for label, text in [*rows, ("rerun", rerun)]:
             line(text[: WIDTHS.get(label)], f"  {label:<10}", "dim")

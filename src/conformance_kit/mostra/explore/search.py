@@ -56,7 +56,7 @@ def _moves() -> list[Steps]:
     troubles = [Script(do="script", answer=answer) for answer in get_args(Scripted) if answer != "accept"]
     submits = writes("submit", "plain", "plain", *SAMPLES)
     crashes = writes("submit-and-crash", "plain")
-    singles = [
+    singles: list[Step] = [
         *submits,
         *[Act(do="publish")] * 5,
         *writes("draft", "unicode"),

@@ -36,14 +36,14 @@ VALUES: Mapping[str, object] = {
 }
 #: Characters of 1, 2, 3 and 4 bytes, 11 bytes in all, so that reads of any round size end inside some.
 MULTI_BYTE = "aé€\U0001f600 "
-#: Over 700 kB of UTF-8: eleven reads of 64 KiB, and within the instance's 1 MiB for a value.
-LARGE_REPEATS = 2**16
+#: 550 kB of UTF-8, well within the instance's 1 MiB for one value.
+LARGE_REPEATS = 50_000
 
 
-async def _expect_exact(host: Host, values: Mapping[str, object]) -> None:
+async def _expect_exact(host: Host, values: Mapping[str, object], name: str = "Ada") -> None:
     await host.start()
     ada = await respondent(await host.publish(policy=EPOCHS), ADA)
-    sent = [await ada.answer(check, {"name": "Ada", "comment": value}) for check, value in values.items()]
+    sent = [await ada.answer(check, {"name": name, "comment": value}) for check, value in values.items()]
     entries = await settled(host)
     expect_kept(entries, sent, likely="the host accepts what it cannot store")
     for entry, item in zip(entries, sent, strict=True):
@@ -82,8 +82,9 @@ async def values(host: Host) -> None:
     catches="truncates-text decodes-each-chunk",
 )
 async def large(host: Host) -> None:
-    """A large answer of multi-byte characters is stored whole."""
-    await _expect_exact(host, {"large-answer": MULTI_BYTE * LARGE_REPEATS})
+    """Large answers of multi-byte characters, over 1 MiB together, are stored whole."""
+    answer = MULTI_BYTE * LARGE_REPEATS
+    await _expect_exact(host, {"large-answer": answer}, name=answer)
 
 
 @scenario("payloads.round-trip", edition=2, catches="decodes-each-chunk short-line-limit")

@@ -36,7 +36,7 @@ KNOWN_PORTS = (*LIST_OF_PORT, "reviews", "capture")
 @scenario(
     "shim.declared-ports",
     edition=2,
-    catches="hides-submissions hides-identity hides-drafts forgets-to-register-secrets",
+    catches="hides-submissions hides-identity hides-policy hides-drafts forgets-to-register-secrets",
 )
 async def declared_ports(host: Host) -> None:
     """The ports that the shim declares are the ones that the host registers with its instance."""
@@ -44,9 +44,8 @@ async def declared_ports(host: Host) -> None:
     artifact = await host.publish()
     viewer = await artifact.viewer(headers={"x-forwarded-user": ADA["ref"]})
     await viewer.answer({"name": "Ada"})
-    if host.serves("secrets"):
-        await host.call("secret/set", {"name": "TOKEN", "value": "any-value-will-do"})
-        await (await (await host.publish("actions")).viewer()).run("actions.ts#secretLength", "TOKEN")
+    await host.call("secret/set", {"name": "TOKEN", "value": "any-value-will-do"})
+    await (await (await host.publish("actions")).viewer()).run("actions.ts#secretLength", "TOKEN")
 
     async def called() -> list[str]:
         store = await host.store()
@@ -56,13 +55,13 @@ async def declared_ports(host: Host) -> None:
     expected = f"harness/store to list a call to each of {show(sorted(declared))}"
     likely = "a declared port is missing from the `ports` of mostra/initialize"
     registered = set(await until("declared-registered", called, declared.issubset, expected, likely=likely))
-    registered |= _known_to_instance(host, await artifact.results())
+    registered |= _known_to_instance(host, await artifact.results(), viewer.channels)
     hidden = [port for port in KNOWN_PORTS if port in registered and not host.serves(port)]
     likely = "harness/initialize leaves out a port, and so the scenarios that judge it"
     expect("registered-declared", hidden, equals=[], what="ports served but not declared", likely=likely)
 
 
-def _known_to_instance(host: Host, results: Document) -> set[str]:
+def _known_to_instance(host: Host, results: Document, channels: list[str]) -> set[str]:
     """The ports of which the instance itself bears witness."""
     config = host.home.read("config.json")
     lists = by_client.values() if isinstance(by_client := config.get("expectedPorts"), dict) else []
@@ -71,6 +70,9 @@ def _known_to_instance(host: Host, results: Document) -> set[str]:
         ports.add("submissions")
     if results.get("submission.viewer.kind") == "host":
         ports.add("identity")
+    by_default = config.get("submitChannels") or ["artifact", "shell"]
+    if isinstance(by_default, list) and channels != sorted(map(str, by_default)):
+        ports.add("trustedControls")
     return ports
 
 

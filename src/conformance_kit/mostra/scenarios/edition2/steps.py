@@ -113,9 +113,9 @@ async def beside(host: Host) -> AsyncIterator[Control]:
         yield control
 
 
-async def next_event(control: Control, artifact: Artifact, type: str, after: str = "0") -> Document:
+async def next_event(control: Control, artifact: Artifact, type: str) -> Document:
     """Returns the moment that the artifact has such an event, without a word to the host."""
-    params = {"artifact": artifact.ref, "until": f"event:{type}", "after": after, "timeoutMs": 1000}
+    params = {"artifact": artifact.ref, "until": f"event:{type}", "timeoutMs": 1000}
     waited = await until(
         type.replace(".", "-"),
         lambda: control.call("wait", params),

@@ -1,0 +1,135 @@
+"""`explore` finds, shrinks, saves and replays, and says nothing against a sound host."""
+
+import json
+import re
+
+import pytest
+from hypothesis import given
+
+from conformance_kit.engine.context import Declared
+from conformance_kit.mostra.explore.search import OutOfTime, search, sequences
+from conformance_kit.mostra.explore.sequence import lacking, read_sequence, tidied, write_sequence
+from tests.hosts.running import HOST, explore
+
+EVERYTHING = Declared("host", ports=["submissions"], features=["faults", "durable"])
+PUBLISH, STOP, KILL = ({"do": do} for do in ("publish", "stop", "kill"))
+
+
+def write(do, answer="plain", viewer="Ada"):
+    return {"do": do, "artifact": 1, "viewer": viewer, "answer": answer}
+
+
+def script(answer):
+    return {"do": "script", "answer": answer}
+
+
+def saved(directory, *steps, version=1):
+    path = directory / "sequence é.json"
+    path.write_text(json.dumps({"schemaVersion": version, "steps": steps}))
+    return path
+
+
+def test_a_violation_is_shrunk_saved_and_replayed(tmp_path):
+    file, broken = tmp_path / "found.json", f"{HOST} --break key-is-viewer"
+    found = explore(broken, "--seed", 1, "--seconds", 300, "--save", file)
+    assert found.code == 1
+    assert len(re.findall(r"^ +\d+\. ", found.stderr, re.MULTILINE)) == 3
+    assert f"--replay {file}" in found.stderr
+    assert [step["do"] for step in json.loads(file.read_text())["steps"]] == ["publish", "submit", "submit"]
+    assert explore(broken, "--replay", file).code == 1
+    assert explore(HOST, "--replay", file).code == 0
+
+
+def test_nothing_is_found_or_saved_on_the_sound_host(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    finished = explore(HOST, "--seed", 2, "--seconds", 2, "--save", "found.json")
+    assert finished.code == 0
+    assert re.search(
+        r"\d+ sequences, \d+ steps, \d+ crash.*: no violation \(seed 2; on the emb", finished.stderr
+    )
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_model_follows_a_sound_host_through_every_kind_of_trouble(tmp_path):
+    file = saved(
+        tmp_path,
+        *(PUBLISH, write("draft", "nested"), write("submit-and-crash", "large"), KILL),
+        *(script("reject"), write("submit", viewer="Grace")),
+        *(script("hang"), write("submit", "unicode"), write("submit-and-crash", "empty"), KILL),
+        *(script("fail"), write("submit"), STOP),
+    )
+    finished = explore(HOST, "--replay", file)
+    assert finished.code == 0, finished.stderr
+    assert "4 crashes (2 of the instance, 2 of the host)" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "steps", "check"),
+    [
+        ("ack-before-write", [write("submit"), KILL], "none-lost"),
+        ("seen-in-memory", [write("submit-and-crash"), KILL], "stored-once"),
+        ("new-name-each-run", [KILL, write("submit")], "owner-connected"),
+        ("accepts-rejected", [script("reject"), write("submit")], "outcome"),
+        ("drafts-as-submissions", [write("draft")], "only-submissions"),
+    ],
+)
+def test_each_rule_of_the_model_can_fail(fault, steps, check, tmp_path):
+    finished = explore(f"{HOST} --break {fault}", "--replay", saved(tmp_path, PUBLISH, *steps))
+    assert (finished.code, f"FAIL check {check}," in finished.stderr) == (1, True)
+
+
+def test_a_shim_that_cannot_start_is_red_and_saves_nothing(tmp_path):
+    finished = explore("exit 3", "--save", tmp_path / "found.json")
+    assert (finished.code, list(tmp_path.iterdir())) == (1, [])
+    assert "exited with status 3" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("steps", "version", "complaint"),
+    [
+        ([PUBLISH], 2, '"schemaVersion": must be 1'),
+        ([write("submit")], 1, "step 1 names artifact 1, which is not published"),
+        ([{"do": "explode"}], 1, "explode"),
+        ([PUBLISH, {**write("submit"), "vewer": "Ada"}], 1, "nearest: viewer"),
+        ([script("fail")], 1, "step 1 needs the feature faults, which the host does not declare"),
+    ],
+)
+def test_a_file_that_cannot_be_replayed_is_a_usage_error(steps, version, complaint, tmp_path):
+    finished = explore(f"{HOST} --unscripted", "--replay", saved(tmp_path, *steps, version=version))
+    assert finished.code == 2
+    assert complaint in finished.stderr
+
+
+@pytest.mark.parametrize("flags", ["--seconds 0", "--seconds nan", "--replay a --save b"])
+def test_senseless_flags_are_usage_errors(flags):
+    finished = explore(HOST, *flags.split())
+    assert (finished.code, flags.split()[0] in finished.stderr) == (2, True)
+
+
+@given(steps=sequences(EVERYTHING))
+def test_any_sequence_is_tidy_and_survives_its_file(steps, tmp_path_factory):
+    file = tmp_path_factory.getbasetemp() / "sequence.json"
+    write_sequence(file, steps)
+    assert read_sequence(file) == tidied(steps) == steps
+
+
+@given(sequences(Declared("host", ports=["submissions"])))
+def test_sequences_keep_to_what_the_host_declares(steps):
+    assert not {step.do for step in steps} & {"kill", "script"}
+    assert all(lacking(step, EVERYTHING) is None for step in steps)
+
+
+def test_one_seed_gives_one_search():
+    def first_sequences(seed):
+        tried = []
+
+        def violates(steps):
+            tried.append(steps)
+            if len(tried) == 5:
+                raise OutOfTime
+            return False
+
+        search(EVERYTHING, seed, violates)
+        return tried
+
+    assert first_sequences(7) == first_sequences(7) != first_sequences(8)
