@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from conformance_kit.mostra.serve import serve_harness as serve_harness
     from conformance_kit.mostra.serve import serve_harness_async as serve_harness_async
     from conformance_kit.mostra.suite import MOSTRA_SUITE as MOSTRA_SUITE
+    from conformance_kit.pytest_plugin.items import conformance_tests as conformance_tests
     from conformance_kit.rpc import RpcError as RpcError
     from conformance_kit.stdio.suite import stdio_suite as stdio_suite
     from conformance_kit.stdio.target import Refused as Refused
@@ -66,6 +67,7 @@ _NAMES_BY_MODULE = {
     "mostra.library": "run_conformance",
     "mostra.suite": "MOSTRA_SUITE",
     "mostra.serve": "serve_harness serve_harness_async",
+    "pytest_plugin.items": "conformance_tests",
     "rpc": "RpcError",
     "stdio.suite": "stdio_suite",
     "stdio.target": "Refused StdioTarget open_stdio",

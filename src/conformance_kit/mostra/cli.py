@@ -3,11 +3,13 @@
 from conformance_kit.cli import Command
 from conformance_kit.mostra.doctor import doctor
 from conformance_kit.mostra.explore import explore
+from conformance_kit.mostra.init import init
 from conformance_kit.mostra.suite import MOSTRA_SUITE
 
 
 def main() -> None:
     command = Command(MOSTRA_SUITE)
+    command.add(init)
     command.add(doctor)
     command.add(explore)
     command.main()

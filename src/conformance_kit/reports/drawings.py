@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,7 +12,9 @@ from conformance_kit.engine.report import Exchange, Outcome
 #: The style sheet has a class for each of these lanes.
 MAX_LANES = 6
 MAX_TRACKS = 16
-MARKUP_OF_A_MESSAGE = 200
+MARKUP_OF_A_MESSAGE = 250
+#: A call that carries another call, which says more of it than its own method does.
+_RELAYED = re.compile(r'"params": ?\{"method": ?"([^"]{1,80})"')
 
 
 class Arrow(NamedTuple):
@@ -21,6 +24,11 @@ class Arrow(NamedTuple):
     left: int
     right: int
     direction: str
+
+    @property
+    def label(self) -> str:
+        relayed = _RELAYED.search(self.message.text, 0, 200)
+        return self.message.summary[:200] + (f": {relayed[1]}" if relayed else "")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from conformance_kit.reports.text import (
     explanation,
     group_findings,
     mark,
-    plural,
     printable,
     verdict_line,
     verdict_word,
@@ -60,7 +59,7 @@ def _blocks(report: Report) -> Iterator[str]:
     yield from _section("Skipped", skipped)
     if passed := [it for it in outcomes if it.status == "passed"]:
         listed = "".join(_item(it, None) for it in passed)
-        yield f"\n<details><summary>{plural(len(passed), 'scenario')} passed</summary>\n\n{listed}\n</details>\n"
+        yield f"\n<details><summary>{len(passed)} passed</summary>\n\n{listed}\n</details>\n"
 
 
 def _section(title: str, blocks: Iterator[str]) -> Iterator[str]:

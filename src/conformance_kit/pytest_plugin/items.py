@@ -1,0 +1,110 @@
+"""Makes a pytest test of each scenario of a suite."""
+
+import dataclasses
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, get_type_hints
+
+import pytest
+from pydantic import TypeAdapter, ValidationError
+
+from conformance_kit.engine.baseline import Baseline, read_baseline, refuse_unknown_ids
+from conformance_kit.engine.failures import UsageError
+from conformance_kit.engine.report import Outcome
+from conformance_kit.engine.selection import select
+from conformance_kit.engine.settings import Settings
+from conformance_kit.engine.suggestions import nearest
+from conformance_kit.engine.suite import Scenario, Suite, flags_of
+from conformance_kit.pytest_plugin.target import Plan, Targets
+from conformance_kit.reports.text import explanation, printable
+
+
+def conformance_tests(
+    suite: Suite[Any, Any],
+    /,
+    *,
+    baseline: Baseline | str | os.PathLike[str] | None = None,
+    only: str | Sequence[str] = (),
+    skip: str | Sequence[str] = (),
+    edition: int | None = None,
+    timeout: float = Settings.timeout,
+    keep: str | os.PathLike[str] | None = None,
+    leave_daemons: bool = False,
+    fixture: str | None = None,
+    **options: Any,
+) -> Callable[..., None]:
+    """A test function with one item for each scenario. Assign it to a name in a test module:
+
+        test_host = conformance_tests(MOSTRA_SUITE, host="python shim.py", baseline="conformance.json")
+
+    The keywords mirror the command's flags, the suite's own included. `fixture` names a pytest fixture
+    that gives a dict of more of the suite's, for those that are known only once a server is up.
+    """
+    with _usage_errors_as_failures():
+        settings = Settings(
+            only=(only,) if isinstance(only, str) else tuple(only),
+            skip=(skip,) if isinstance(skip, str) else tuple(skip),
+            edition=edition,
+            timeout=timeout,
+            keep=None if keep is None else Path(keep).absolute(),
+            leave_daemons=leave_daemons,
+        )
+        expected = read_baseline(baseline) if isinstance(baseline, str | os.PathLike) else baseline
+        if expected is not None:
+            refuse_unknown_ids(expected, suite.editions, "the baseline")
+        scenarios = select(suite.scenarios, settings)
+        fixed = None if fixture else _build(suite.options, options)
+
+    def test(scenario: Scenario[Any], conformance_targets: Targets, request: pytest.FixtureRequest) -> None:
+        with _usage_errors_as_failures():
+            built = _build(suite.options, options | request.getfixturevalue(fixture)) if fixture else fixed
+            outcome = conformance_targets.attempt(Plan(suite, built, settings, expected), scenario)
+        _tell_pytest(outcome)
+
+    pytest.mark.parametrize("scenario", scenarios, ids=[item.id for item in scenarios])(test)
+    # Collected under any name, since a suite that is silently left out would look green.
+    test.__test__ = True  # type: ignore[attr-defined]
+    return test
+
+
+def _tell_pytest(outcome: Outcome) -> None:
+    """The engine has applied the baseline already, so an expected failure here is a strict one."""
+    __tracebackhide__ = True
+    if outcome.red:
+        pytest.fail("\n".join(explanation(outcome)), pytrace=False)
+    elif outcome.status == "expected-failure":
+        pytest.xfail(printable(f"at check {outcome.check}: {outcome.baseline_note}"))
+    elif outcome.status == "skipped":
+        pytest.skip(printable(outcome.reason or ""))
+    elif outcome.status == "warning":
+        warnings.warn("\n".join(explanation(outcome)), stacklevel=2)
+
+
+def _build(kind: type, given: Mapping[str, Any]) -> object:
+    """The suite's options, with the variables and conversions that its command line would apply."""
+    fields = {field.name: field for field in dataclasses.fields(kind)}
+    for name in given.keys() - fields.keys():
+        raise UsageError(f"the suite has no option {name}{nearest(name, fields)}")
+    values, hints = dict(given), get_type_hints(kind)
+    for name, flag in flags_of(kind).items():
+        if flag.env and os.environ.get(flag.env):
+            values.setdefault(name, os.environ[flag.env])
+        if name in values:
+            try:
+                values[name] = TypeAdapter(hints[name]).validate_python(values[name])
+            except ValidationError as error:
+                raise UsageError(f"the option {name}: {error.errors()[0]['msg']}") from None
+        elif fields[name].default is dataclasses.MISSING:
+            raise UsageError(f"the option {name} is required: {flag.help}")
+    return kind(**values)
+
+
+@contextmanager
+def _usage_errors_as_failures() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None

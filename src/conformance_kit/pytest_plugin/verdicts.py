@@ -1,0 +1,72 @@
+"""The verdict on each suite as a whole, which no single test can give."""
+
+import json
+from collections import defaultdict
+
+import pytest
+
+from conformance_kit.engine.report import Report
+from conformance_kit.engine.verdict import NOTHING_JUDGED, find_problems, is_green
+from conformance_kit.reports.text import printable, verdict_line
+
+
+class Verdicts:
+    def __init__(self) -> None:
+        #: For each test function, a report for each of its scenarios.
+        self._parts: defaultdict[str, list[Report]] = defaultdict(list)
+        #: Test functions with a failure that is not the engine's, such as a fixture's.
+        self._disturbed: set[str] = set()
+        self._wholes: dict[str, Report] = {}
+
+    def add(self, report: pytest.TestReport) -> None:
+        path, _, name = report.nodeid.partition("::")
+        function = f"{path}::{name.partition('[')[0]}"
+        if report.conformance:
+            self._parts[function].append(Report.model_validate(json.loads(report.conformance)))
+        elif report.failed:
+            self._disturbed.add(function)
+
+    def conclude(self, config: pytest.Config) -> None:
+        """A problem of the whole becomes one more failed test, so that every pytest report shows it."""
+        for function, parts in sorted(self._parts.items()):
+            whole = _joined(parts)
+            if function not in self._disturbed:
+                self._wholes[function] = whole
+            if whole.problems:
+                _report_failure(config, f"{function}[verdict]", "\n".join(map(printable, whole.problems)))
+
+    def show(self, terminal: pytest.TerminalReporter) -> None:
+        if self._wholes:
+            terminal.section("conformance")
+        for function, report in self._wholes.items():
+            terminal.line(function)
+            for notice in report.notices:
+                terminal.line(printable(f"  note  {notice}"))
+            terminal.line(printable(f"  {verdict_line(report)}"), green=report.ok, red=not report.ok)
+
+
+def _joined(parts: list[Report]) -> Report:
+    outcomes = [outcome for part in parts for outcome in part.outcomes]
+    problems = [*dict.fromkeys(text for part in parts for text in part.problems if text != NOTHING_JUDGED)]
+    problems += find_problems(outcomes, None, None)
+    whole = {
+        "ok": is_green(outcomes, problems),
+        "outcomes": outcomes,
+        "problems": problems,
+        "notices": [*dict.fromkeys(text for part in parts for text in part.notices)],
+        "caveats": sorted({text for part in parts for text in part.caveats}),
+    }
+    return parts[-1].model_copy(update=whole)
+
+
+def _report_failure(config: pytest.Config, id: str, text: str) -> None:
+    path, _, name = id.partition("::")
+    location = (path, None, name)
+    config.hook.pytest_runtest_logstart(nodeid=id, location=location)
+    for report in (
+        pytest.TestReport(id, location, {}, "passed", None, "setup"),
+        pytest.TestReport(id, location, {}, "failed", text, "call"),
+        pytest.TestReport(id, location, {}, "passed", None, "teardown"),
+    ):
+        config.hook.pytest_runtest_logreport(report=report)
+    config.hook.pytest_runtest_logfinish(nodeid=id, location=location)
