@@ -19,7 +19,10 @@ def main() -> NoReturn:
     from embedded_instance import lifetime
 
     os.umask(0o077)
-    code = lifetime.run(options)
+    try:
+        code = lifetime.run(options)
+    except KeyboardInterrupt:  # It came before the instance was there to handle it.
+        code = 0
     with suppress(OSError, AttributeError):
         sys.stderr.flush()
     os._exit(code)

@@ -8,9 +8,11 @@ from __future__ import annotations
 import asyncio
 import sys
 import traceback
+from contextlib import suppress
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
+import anyio
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
@@ -58,6 +60,14 @@ class Gateway:
             timeout_keep_alive=120,
             h11_max_incomplete_event_size=HEADERS_LIMIT,
         )
+        instance.spawn(self._hang_up_at_the_end)
+
+    async def _hang_up_at_the_end(self) -> None:
+        try:
+            await anyio.sleep_forever()
+        finally:
+            for connection in list(self._state.connections):
+                connection.transport.abort()
 
     def protocol_for(self, listener: Listener) -> asyncio.Protocol:
         return _Protocol(self._config, self._state, {"listener": listener})
@@ -65,14 +75,17 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.instance.note_activity()
         request = Request(scope, receive)
-        try:
-            response = await self.respond(request, self.checks.site_of(request, scope["state"]["listener"]))
-        except ClientDisconnect:
-            return
-        except Exception as error:
-            response = refusal_response(_as_refusal(error), as_page=_wants_page(request))
-        self.add_headers(response)
-        await response(scope, receive, send)
+        # A poll or stream that is open when the instance stops is cancelled, and that is no error.
+        with suppress(asyncio.CancelledError):
+            try:
+                site = self.checks.site_of(request, scope["state"]["listener"])
+                response = await self.respond(request, site)
+            except ClientDisconnect:
+                return
+            except Exception as error:
+                response = refusal_response(_as_refusal(error), as_page=_wants_page(request))
+            self.add_headers(response)
+            await response(scope, receive, send)
 
     async def respond(self, request: Request, site: Site) -> Response:
         visit = await self.checks.admit(request, site)
