@@ -28,6 +28,9 @@ def find_runtime(env: Mapping[str, str]) -> list[str]:
         path = Path(name).absolute()
         if not path.is_file():
             raise refusal("MOSTRA_ENV_RUNTIME_MISSING", f"MOSTRA_RUNTIME_BIN names no file: {path}")
+        if path.name == "launcher.mjs" and (python := env.get("MOSTRA_CONFORMANCE_PYTHON")):
+            # The stand-in's launcher would only start this, and would need Node to do so.
+            return [python, "-m", "embedded_instance"]
         return ["node", str(path)] if path.suffix in (".js", ".mjs", ".cjs") else [str(path)]
     return [sys.executable, "-m", "embedded_instance"]
 

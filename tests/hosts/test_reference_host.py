@@ -100,6 +100,9 @@ def test_the_environment_chooses_the_runtime(tmp_path):
     assert find_runtime(both) == [str(tmp_path / "bin/node"), str(tmp_path / "lib/main.js")]
     assert find_runtime({**both, "MOSTRA_BUNDLE": ""}) == ["node", str(script)]
     assert find_runtime({"MOSTRA_RUNTIME_BIN": str(program)}) == [str(program)]
+    (launcher := tmp_path / "launcher.mjs").touch()
+    embedded = {"MOSTRA_RUNTIME_BIN": str(launcher), "MOSTRA_CONFORMANCE_PYTHON": "python"}
+    assert find_runtime(embedded) == ["python", "-m", "embedded_instance"]
     assert find_runtime({}) == [sys.executable, "-m", "embedded_instance"]
 
 

@@ -47,29 +47,28 @@ def sequences(declared: Declared) -> st.SearchStrategy[Steps]:
 def _moves() -> list[Steps]:
     """Single steps, then those that mostly matter together. Simpler moves come first; repeats are weights."""
 
-    def writes(do: str, *samples: str) -> list[Step]:
+    def writes(do: str, *samples: str) -> list[Write]:
         choices = itertools.product(samples, (1, 2), get_args(Person))
         names = ("do", "answer", "artifact", "viewer")
         return [Write.model_validate(dict(zip(names, (do, *choice), strict=True))) for choice in choices]
 
-    kill, accept = Act(do="kill"), Script(do="script", answer="accept")
+    publish, kill, accept = Act(do="publish"), Act(do="kill"), Script(do="script", answer="accept")
     troubles = [Script(do="script", answer=answer) for answer in get_args(Scripted) if answer != "accept"]
-    submits = writes("submit", "plain", "plain", *SAMPLES)
-    crashes = writes("submit-and-crash", "plain")
+    plain, crashes = writes("submit", "plain"), writes("submit-and-crash", "plain")
     singles: list[Step] = [
-        *submits,
-        *[Act(do="publish")] * 5,
+        *writes("submit", *SAMPLES),
+        *(publish, publish, Act(do="stop"), Act(do="stop"), kill, accept, accept),
         *writes("draft", "unicode"),
-        *[Act(do="stop"), kill, accept] * 3,
-        *crashes,
+        *crashes[:2],
         *troubles,
     ]
     return [
         *((step,) for step in singles),
-        # Equal answers expose a wrong key.
-        *((step, step) for step in writes("submit", "plain")),
-        *((step, kill) for step in crashes),
-        *((trouble, submits[0], accept) for trouble in troubles),
+        # Submissions that differ in little expose a wrong key.
+        *((step, step) for step in plain),
+        *((publish, step, step.model_copy(update={"artifact": 3 - step.artifact})) for step in plain),
+        *((step, kill) for step in plain + crashes[:3]),
+        *((trouble, step, accept) for trouble in troubles for step in plain[:2]),
     ]
 
 
