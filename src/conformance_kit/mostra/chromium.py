@@ -40,7 +40,8 @@ async def open_page() -> AsyncIterator[Page]:
         if program is None and not own.exists():
             raise Skipped("environment", GET_CHROMIUM)
         with _launching("browser-starts", program or str(own)):
-            env = {**context.env(), "TMPDIR": str(context.directory)}
+            # Chromium puts a socket in TMPDIR, which must therefore be short.
+            env = {**context.env(), "TMPDIR": str(context.run.directory)}
             browser = await playwright.chromium.launch(executable_path=program or own, env={**env})
             page = await browser.new_page()
         page.set_default_timeout(1000 * context.run.settings.patience)

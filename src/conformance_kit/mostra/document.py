@@ -33,6 +33,9 @@ class Document:
                 return None
         return value
 
+    def has(self, member: str) -> bool:
+        return isinstance(self.value, dict) and member in self.value
+
     def text(self, path: str) -> str:
         return self._typed(path, str, "a string")
 

@@ -114,8 +114,8 @@ class Host:
         await self.shim.stop()
 
     async def try_stop(self) -> None:
-        """For a session whose instance has died, where a host may answer with an error."""
-        with suppress(Refused):
+        """For a session whose instance has died, where a host may answer with an error, or not in time."""
+        with suppress(Failed):
             await self.stop()
 
     async def restart(self) -> None:

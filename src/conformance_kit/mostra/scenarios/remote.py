@@ -36,7 +36,12 @@ async def delivery(host: Host) -> None:
         answers = {"name": "Ada", "comment": "From the server"}
         response = await (await link.open()).answer(answers)
         submitted = response.text("id")
-        response.expect("deliveries-hidden", "deliveries", equals=None)
+        require(
+            "deliveries-hidden",
+            not response.has("deliveries"),
+            "a response without deliveries",
+            response.value,
+        )
 
         await _until_imported(artifact)
         results = await until(
