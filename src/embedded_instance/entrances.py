@@ -69,9 +69,9 @@ class Entrance:
     async def frame(self, artifact_id: str) -> Site:
         raise NotImplementedError
 
-    def frame_sources(self) -> str:
+    async def frame_sources(self) -> str:
         """The origins that the shell page may frame."""
-        return "http: https:"
+        raise NotImplementedError
 
     def unnamed_viewer(self, token: Json, headers: Mapping[str, str]) -> Json:
         """The viewer when neither the link nor a host names one."""
@@ -104,9 +104,8 @@ class Loopback(Entrance):
             self.frames[artifact_id] = self._open(("frame", artifact_id), artifact_id)
         return self.frames[artifact_id]
 
-    def frame_sources(self) -> str:
-        # A source in a content security policy cannot name an IPv6 address.
-        return "http:" if ":" in self._host else f"http://{self._host}:*"
+    async def frame_sources(self) -> str:
+        return f"http://{self._host}:*"
 
     def unnamed_viewer(self, token: Json, headers: Mapping[str, str]) -> Json:
         return self.instance.viewers.named("local")
@@ -138,6 +137,9 @@ class ExternalBase(Entrance):
             message = "The host has an external base for this shell, but none for its artifact."
             raise Refusal("MOSTRA_HYGIENE_NOT_SERVED", message, status=503)
         return site
+
+    async def frame_sources(self) -> str:
+        return (await self.ask("artifact")).origin or "'none'"
 
     def site(self, role: str) -> Site:
         if role not in self._sites:

@@ -60,8 +60,8 @@ class TunnelEntrance(Entrance):
     async def frame(self, artifact_id: str) -> Site:
         return self.page
 
-    def frame_sources(self) -> str:
-        return "http:" if "[" in self.page.origin else self.page.origin
+    async def frame_sources(self) -> str:
+        return self.page.origin
 
     def unnamed_viewer(self, token: Json, headers: Mapping[str, str]) -> Json:
         login = _decoded(headers.get("tailscale-user-login", ""))

@@ -88,7 +88,7 @@ def test_each_answer_leads_to_its_state(start, tmp_path):
 
 
 def test_a_silent_host_holds_back_only_its_own_queue_until_it_registers_again(start, home, tmp_path):
-    silent = start(PORT_TIMEOUT_MS="20")
+    silent = start(PORT_TIMEOUT_MS="500")
     silent.initialize({"submissions.deliver": ...}, name="a")
     artifact = silent.publish(tmp_path / "form", policy=EPOCHS)
     browser = silent.visit(artifact)

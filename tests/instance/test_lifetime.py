@@ -5,12 +5,13 @@ import signal
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import embedded_instance
-from tests.instance.driver import COMMAND, PATIENCE, attach, refused
+from tests.instance.driver import COMMAND, PATIENCE, REVISION, attach, begin_request, refused
 
 LAUNCHER = ["node", str(Path(embedded_instance.__file__).with_name("launcher.mjs"))]
 
@@ -49,6 +50,17 @@ def test_a_home_has_one_owner_whom_only_its_host_can_stop(start, home):
         guest.call("mostra/shutdown")
     guest.close()
     assert owner.stop() == 0
+
+
+def test_an_open_poll_does_not_disturb_a_clean_stop(capfd, start, tmp_path):
+    host = start()
+    host.initialize()
+    browser = host.visit(host.publish(tmp_path / "form"))
+    url = f"{browser.base}/{REVISION}/events/poll?view={browser.view['viewId']}&cursor=999"
+    with closing(begin_request(url, browser.to_shell)):
+        assert browser.poll().status == 200
+        assert host.stop() == 0
+    assert capfd.readouterr().err == ""
 
 
 def test_an_idle_daemon_exits(start, home):

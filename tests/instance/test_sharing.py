@@ -1,6 +1,6 @@
 import pytest
 
-from tests.instance.driver import Browser, refused, until
+from tests.instance.driver import Browser, refused, request, until
 
 EPOCHS = {"policy": "epochs"}
 
@@ -53,6 +53,8 @@ def test_an_external_base_outlives_a_restart_and_a_silent_host(start, tmp_path):
     host.initialize({"addressing.externalBase": base})
     artifact = host.publish(tmp_path / "form")
     browser = host.visit(artifact)
+    policy = request(browser.page, {}, host=host).headers["content-security-policy"]
+    assert policy.endswith(f"frame-src {browser.ticket['artifactOrigin']}")
     host.stop()
     browser.host = host = start()
     host.initialize({"addressing.externalBase": {"origin": "not an origin"}})

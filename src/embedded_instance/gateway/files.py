@@ -18,10 +18,13 @@ _SHELL_POLICY = (
 async def shell_page(visit: Visit) -> Response:
     if not visit.artifact_id:
         raise not_served()
+    sources = await visit.site.entrance.frame_sources()
+    if "[" in sources:  # A policy cannot name an IPv6 address, so the scheme has to do.
+        sources = sources.partition("//")[0]
     headers = {
         "x-frame-options": "DENY",
         "cross-origin-opener-policy": "same-origin",
-        "content-security-policy": f"{_SHELL_POLICY}; frame-src {visit.site.entrance.frame_sources()}",
+        "content-security-policy": f"{_SHELL_POLICY}; frame-src {sources}",
     }
     return _file(STATIC / "shell.html", headers)
 

@@ -63,7 +63,7 @@ class Hosted(Entrance):
     async def frame(self, artifact_id: str) -> Site:
         return self._frame(artifact_id)
 
-    def frame_sources(self) -> str:
+    async def frame_sources(self) -> str:
         return f"http://*.{self._domain}"
 
     def unnamed_viewer(self, token: Json, headers: Mapping[str, str]) -> Json:
