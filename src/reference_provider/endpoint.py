@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from starlette.applications import Starlette
@@ -21,7 +22,7 @@ MAX_BODY = MIB
 
 def application(provider: Provider) -> Starlette:
     async def endpoint(request: Request) -> Response:
-        return await respond(provider, request)
+        return await respond(provider.call, request)
 
     async def not_found(request: Request, error: Exception) -> Response:
         return rejection(404, "not_found", "Send requests as POST /.")
@@ -35,7 +36,7 @@ def application(provider: Provider) -> Starlette:
     )
 
 
-async def respond(provider: Provider, request: Request) -> Response:
+async def respond(call: Callable[[str, str, Json], Json | Turn], request: Request) -> Response:
     # Any key is accepted, so without this a web page could drive the provider from its visitor's browser.
     if "origin" in request.headers or "sec-fetch-site" in request.headers:
         return rejection(403, "invalid_request", "Requests from browsers are not accepted.")
@@ -49,7 +50,7 @@ async def respond(provider: Provider, request: Request) -> Response:
         return rejection(200, "invalid_request", "The body must be one JSON object.")
     id = _id_of(message)
     try:
-        answer = provider.call(credential(request), member(message, "method", str), message)
+        answer = call(credential(request), member(message, "method", str), message)
     except Refusal as refusal:
         status = 401 if refusal.error["code"] == "unauthenticated" else 200  # P12
         return reply(id, {"error": refusal.error}, status)

@@ -25,7 +25,7 @@ class Refusal(Exception):
 
 
 def member(params: Json, name: str, kind: type[Value], default: Value | None = None) -> Value:
-    """One member of an object, required unless it has a default (P9). Members not asked for are ignored (P6)."""
+    """One member of an object, required unless it has a default (P9). Other members are ignored (P6)."""
     value = default if params.get(name) is None else params[name]
     if not isinstance(value, kind):
         raise Refusal("invalid_request", f"{name} must be {_TYPE_NAMES[kind]}.")

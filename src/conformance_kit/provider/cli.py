@@ -1,0 +1,8 @@
+"""The command `provider-conformance`."""
+
+from conformance_kit import cli
+from conformance_kit.provider.suite import SUITE
+
+
+def main() -> None:
+    cli.main(SUITE)

@@ -1,0 +1,202 @@
+"""Calls a provider. Every call is bounded in time and size, and ends as an `Exchange` whatever happens."""
+
+import itertools
+import json
+import math
+import re
+import ssl
+import time
+from collections.abc import Callable
+
+import anyio
+import httpx2
+
+from conformance_kit import __version__
+from conformance_kit.engine.context import CURRENT
+from conformance_kit.engine.failures import UsageError
+from conformance_kit.engine.settings import Settings
+from conformance_kit.provider.evidence import Exchange, Key, Stream, brief, parse_json
+from conformance_kit.provider.options import Options
+from conformance_kit.provider.protocol import TERMINALS, Json, kind_of
+from conformance_kit.provider.sse import Decoder
+
+MAX_MIB = 16
+MAX_FRAMES = 100_000
+FIRST_RETRY_PAUSE = 0.25
+
+OnEvent = Callable[[Json], None]
+
+
+class Client:
+    def __init__(self, options: Options, settings: Settings) -> None:
+        self.call_seconds = min(settings.patience, settings.timeout)
+        self.turn_seconds = settings.timeout
+        #: How long a response may outlast its terminal, and how long a rate limit is waited out.
+        self.grace_seconds = min(settings.patience / 3, settings.timeout)
+        #: Every exchange so far, so that none escapes the rules that hold for all.
+        self.log: list[Exchange] = []
+        self._keys = options.keys
+        self._ids = itertools.count(1)
+        try:
+            self._url = httpx2.URL(options.url.rstrip("/"))
+            self._http = httpx2.AsyncClient(
+                # A proxy from the environment would carry a plain request, key and all, off this machine.
+                trust_env=not options.is_loopback,
+                verify=options.is_https,  # Loading the trust store is slow, and plain HTTP has no use for it.
+                timeout=None,
+                # Shorter than servers keep an idle connection, so that none is closed under a request.
+                limits=httpx2.Limits(max_connections=None, keepalive_expiry=1),
+            )
+        except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
+            raise UsageError(f"cannot make an HTTP client for --url: {error}") from None
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def call(
+        self,
+        method: str,
+        params: Json,
+        key: Key,
+        *,
+        text_id: bool = False,
+        is_turn: bool = False,
+        on_event: OnEvent | None = None,
+    ) -> Exchange:
+        """Waits and asks again after `rate_limited`, as the protocol tells a caller to."""
+        give_up = time.monotonic() + self.grace_seconds
+        pause = FIRST_RETRY_PAUSE
+        while True:
+            number = next(self._ids)
+            exchange = Exchange(method, params, f"call-{number}" if text_id else number, key, _source())
+            await self._make(exchange, self.turn_seconds if is_turn else self.call_seconds, on_event)
+            self.log.append(exchange)
+            asked = exchange.headers.get("retry-after", "")
+            wait = max(pause, float(asked)) if asked.isascii() and asked.isdigit() else pause
+            if not exchange.rate_limited or time.monotonic() + wait > give_up:
+                return exchange
+            await anyio.sleep(wait)
+            pause *= 2
+
+    async def _make(self, exchange: Exchange, seconds: float, on_event: OnEvent | None) -> None:
+        trouble = None
+        with anyio.move_on_after(seconds) as deadline:
+            try:
+                response = await self._http.send(self._request(exchange), stream=True)
+                try:
+                    exchange.status, exchange.headers = response.status_code, dict(response.headers)
+                    media_type = exchange.headers.get("content-type", "").lower()
+                    if exchange.method == "agent.send" and "text/event-stream" in media_type:
+                        exchange.stream = Stream()
+                        trouble = await self._read_stream(response, exchange.stream, deadline, on_event)
+                    else:
+                        await _read_reply(response, exchange)
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        await response.aclose()
+            except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+                trouble, exchange.likely = _explain(error, answered=exchange.status is not None)
+        if deadline.cancelled_caught:
+            if exchange.terminals:
+                trouble = f"the response was still open {self.grace_seconds:.3g} s after its terminal"
+            elif exchange.status is None:
+                trouble = f"no reply within {seconds:g} s"
+            else:
+                trouble = f"the response was still open after {seconds:g} s"
+            exchange.timed_out = True
+        exchange.ended_at = time.monotonic()
+        if exchange.stream:
+            exchange.stream.trouble = trouble
+        elif trouble:
+            exchange.problem = trouble
+
+    def _request(self, exchange: Exchange) -> httpx2.Request:
+        """Not built by the HTTP client, which would add cookies that could stand in for a key."""
+        headers = {
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+            "Accept-Encoding": "identity",
+            "User-Agent": f"provider-conformance/{__version__}",
+        }
+        if exchange.key in self._keys:
+            headers["Authorization"] = f"Bearer {self._keys[exchange.key]}"
+        # A lone surrogate, as from a provider's own id, becomes the JSON escape that it came as.
+        content = json.dumps(exchange.request, ensure_ascii=False).encode(errors="backslashreplace")
+        return httpx2.Request("POST", self._url, headers=headers, content=content)
+
+    async def _read_stream(
+        self, response: httpx2.Response, stream: Stream, deadline: anyio.CancelScope, on_event: OnEvent | None
+    ) -> str | None:
+        decoder = Decoder()
+        size = frames = 0
+        close_by = math.inf
+        try:
+            async for chunk in response.aiter_bytes():
+                if (size := size + len(chunk)) > MAX_MIB * 2**20:
+                    return f"the response was still going at the limit of {MAX_MIB} MiB"
+                for data in decoder.feed(chunk):
+                    if (frames := frames + 1) > MAX_FRAMES:
+                        return f"the response was still going at the limit of {MAX_FRAMES} frames"
+                    if (event := stream.add(data)) is None:
+                        continue
+                    if kind_of(event) in TERMINALS:
+                        close_by = deadline.deadline = min(
+                            close_by, anyio.current_time() + self.grace_seconds
+                        )
+                    if on_event:
+                        on_event(event)
+        finally:
+            stream.unfinished = decoder.unfinished[:1000]
+        return None
+
+
+def _source() -> str:
+    context = CURRENT.get(None)
+    return context.id if context else "clean-up"
+
+
+async def _read_reply(response: httpx2.Response, exchange: Exchange) -> None:
+    head = f"HTTP {response.status_code}"
+    if 300 <= response.status_code < 400:
+        exchange.problem = f"{head}, a redirect to {brief(exchange.headers.get('location', 'nowhere'))}"
+        exchange.likely = "redirects are not followed, since the key would go along: pass the final URL"
+        return
+    data = bytearray()
+    async for chunk in response.aiter_bytes():
+        data += chunk
+        if len(data) > MAX_MIB * 2**20:
+            exchange.problem = f"{head}, with a body over the limit of {MAX_MIB} MiB"
+            return
+    try:
+        body = parse_json(data.decode("utf-8-sig"))
+        if not isinstance(body, dict):
+            raise ValueError("it is not an object")
+        exchange.body = body
+    except ValueError as error:
+        text = data[:20_000].decode(errors="replace")
+        if text.lstrip().startswith("<"):
+            words = " ".join(re.sub("<[^<>]*>", " ", text).split())
+            exchange.problem = f"{head}, an HTML page: {brief(words)}"
+            exchange.likely = "a wrong URL, or a proxy or login page in front of the provider"
+        elif not data:
+            exchange.problem = f"{head}, with an empty body"
+        else:
+            media_type = brief(exchange.headers.get("content-type", "no media type"))
+            exchange.problem = f"{head}, {media_type}, not a JSON object ({error}): {brief(text)}"
+
+
+def _explain(error: BaseException, *, answered: bool) -> tuple[str, str | None]:
+    """What went wrong below HTTP, and a guess at why."""
+    root = error
+    while not isinstance(root, ssl.SSLError) and (cause := root.__cause__ or root.__context__):
+        root = cause
+    root = root.exceptions[0] if isinstance(root, BaseExceptionGroup) else root
+    if isinstance(root, ssl.SSLCertVerificationError):
+        return f"a TLS error: {root}", "the certificate is expired, self-signed or for another name"
+    if isinstance(root, ssl.SSLError) and isinstance(error, httpx2.ConnectError):
+        return f"a TLS error: {root}", "the port does not speak HTTPS"
+    if isinstance(error, httpx2.ConnectError):
+        detail = "it was refused" if isinstance(root, ConnectionRefusedError) else str(root) or repr(root)
+        return f"no connection: {detail}", "the provider is not running, or --url is wrong"
+    moment = "in the middle of the response" if answered else "before any HTTP reply"
+    return f"the connection failed {moment}: {brief(str(error) or type(error).__name__)}", None

@@ -1,0 +1,216 @@
+"""What was sent and what came back, unjudged. Nothing here raises on a target's odd answer."""
+
+import json
+import time
+from dataclasses import dataclass, field
+from typing import Any, Literal, NoReturn
+
+from conformance_kit.engine.context import CURRENT, current
+from conformance_kit.engine.values import show
+from conformance_kit.provider.protocol import TERMINALS, Json, is_text, kind_of, object_in, objects_in
+
+#: Which credential a call carries.
+Key = Literal["--key", "--bad-key", "--other-key", "no key"]
+
+NESTING_LIMIT = 100
+#: Of a long stream, a transcript shows this many events from each end.
+EVENTS_SHOWN = 20
+
+
+def parse_json(text: str) -> object:
+    """Raises ValueError for anything but standard JSON within the nesting limit."""
+
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(f"{constant} is not JSON")
+
+    level: list[Any]
+    try:
+        value = json.loads(text, parse_constant=refuse)
+    except RecursionError:
+        value, level = None, [[]]
+    else:
+        level = [value]
+        for _ in range(NESTING_LIMIT):
+            parts = (item.values() if isinstance(item, dict) else item for item in level if _nests(item))
+            if not (level := [part for items in parts for part in items if _nests(part)]):
+                break
+    if level:
+        raise ValueError(f"it nests deeper than the limit of {NESTING_LIMIT} levels")
+    return value
+
+
+def _nests(value: object) -> bool:
+    return isinstance(value, dict | list)
+
+
+def brief(value: object) -> str:
+    """A target's text or JSON, short enough for one line of a finding."""
+    text = value if isinstance(value, str) else show(value)
+    if len(text) <= 300:
+        return text
+    # Before the cut, which could leave part of a key that no one would recognise afterwards.
+    context = CURRENT.get(None)
+    for secret in context.run.secrets if context else ():
+        text = text.replace(secret, "[redacted]") if len(secret) >= 8 else text
+    return f"{text[:300]}..."
+
+
+@dataclass
+class Stream:
+    events: list[Json] = field(default_factory=list)
+    #: When each event came, by `time.monotonic`.
+    arrivals: list[float] = field(default_factory=list)
+    #: The first frame that is not one JSON object in UTF-8, and what is wrong with it.
+    bad_frame: str | None = None
+    #: Why the response did not end cleanly.
+    trouble: str | None = None
+    unfinished: bytes = b""
+
+    def add(self, data: bytes) -> Json | None:
+        try:
+            text = data.decode()
+        except UnicodeDecodeError:
+            text = data.decode(errors="replace")
+            self._note(text, "it is not UTF-8")
+        try:
+            event = parse_json(text)
+        except ValueError as error:
+            self._note(text, str(error))
+            return None
+        if not isinstance(event, dict):
+            self._note(text, "it is not an object")
+            return None
+        self.events.append(event)
+        self.arrivals.append(time.monotonic())
+        return event
+
+    def _note(self, text: str, flaw: str) -> None:
+        self.bad_frame = self.bad_frame or f"the frame {show(brief(text))}: {flaw}"
+
+
+@dataclass(eq=False)
+class Exchange:
+    """One request, and a JSON `body`, a `stream` or a `problem`."""
+
+    method: str
+    params: Json
+    id: int | str
+    key: Key
+    #: The recording that made it.
+    source: str
+    sent_at: float = field(default_factory=time.monotonic)
+    ended_at: float = 0
+    #: None if no HTTP reply came.
+    status: int | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+    body: Json | None = None
+    stream: Stream | None = None
+    problem: str | None = None
+    likely: str | None = None
+    timed_out: bool = False
+
+    def __str__(self) -> str:
+        agent = f" on {self.params['agentId']}" if "agentId" in self.params else ""
+        key = "" if self.key == "--key" else f" with {self.key}"
+        return f"{self.method}{agent}{key}"
+
+    @property
+    def request(self) -> Json:
+        return {"jsonrpc": "2.0", "id": self.id, "method": self.method, "params": self.params}
+
+    @property
+    def succeeded(self) -> bool:
+        return self.body is not None and self.body.get("result") is not None
+
+    @property
+    def result(self) -> Json:
+        return object_in(self.body, "result")
+
+    @property
+    def error(self) -> Json:
+        return object_in(self.body, "error")
+
+    @property
+    def code(self) -> object:
+        return self.error.get("code")
+
+    @property
+    def rate_limited(self) -> bool:
+        return self.status == 429 or self.code == "rate_limited"
+
+    @property
+    def agent_ids(self) -> list[str]:
+        return [agent["id"] for agent in objects_in(self.result, "agents") if is_text(agent.get("id"))]
+
+    @property
+    def events(self) -> list[Json]:
+        """Those of the stream, or of a history reply."""
+        return self.stream.events if self.stream else objects_in(self.result, "events")
+
+    @property
+    def kinds(self) -> list[str]:
+        return [kind_of(event) for event in self.events]
+
+    @property
+    def terminals(self) -> list[str]:
+        return [kind for kind in self.kinds if kind in TERMINALS]
+
+    def of_kind(self, *kinds: str) -> list[Json]:
+        return [event for event in self.events if kind_of(event) in kinds]
+
+    @property
+    def answer(self) -> str:
+        """What came back, in words."""
+        if self.stream is None:
+            return self.problem or f"HTTP {self.status}, {brief(self.body)}"
+        kinds = self.kinds
+        shown = kinds if len(kinds) <= 12 else [*kinds[:4], f"{len(kinds) - 10} more", *kinds[-6:]]
+        ending = f"; {self.stream.trouble}" if self.stream.trouble else ""
+        return f"a stream of {brief(', '.join(shown)) or 'no events'}{ending}"
+
+    def record(self) -> None:
+        """Adds the exchange to the running scenario's transcript."""
+        add = current().transcript.add
+        add("kit", "provider", str(self), self.request, self.sent_at)
+        if self.stream is None:
+            summary = f"HTTP {self.status}" if self.status else "no reply"
+            shortened = self.body
+            if self.body and len(events := self.events) > EVENTS_SHOWN:
+                summary += f", the last {EVENTS_SHOWN} of {len(events)} events"
+                shortened = self.body | {"result": self.result | {"events": events[-EVENTS_SHOWN:]}}
+            add("provider", "kit", summary, self.problem or shortened, self.ended_at)
+            return
+        for number, (event, at) in enumerate(zip(self.stream.events, self.stream.arrivals, strict=True), 1):
+            if number <= EVENTS_SHOWN or number > len(self.stream.events) - EVENTS_SHOWN:
+                add("provider", "kit", f"event {number}", event, at)
+        add("provider", "kit", self.stream.trouble or "the stream ended", "", self.ended_at)
+
+
+@dataclass(eq=False)
+class Turn:
+    """One send to an agent that the user chose. A question and its answer are two, with one id."""
+
+    #: Such as "cancelled", for "the cancelled turn".
+    name: str
+    agent: str
+    id: str
+    text: str
+    #: Text that only this turn's message holds, if it could be given any.
+    marker: str | None
+    send: Exchange
+    #: The agent's recap just afterwards.
+    recap: Exchange
+
+    def __str__(self) -> str:
+        return f"the {self.name} turn on {self.agent}"
+
+    @property
+    def ended_well(self) -> bool:
+        return bool(self.send.stream and not self.send.stream.trouble and self.send.terminals)
+
+    @property
+    def seen(self) -> str:
+        return f"{self}: {self.send.answer}"
+
+    def record(self) -> None:
+        self.send.record()

@@ -1,0 +1,203 @@
+"""What keeps one fault to one finding, and the assertions that many scenarios share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from conformance_kit.engine.checks import require
+from conformance_kit.engine.context import current
+from conformance_kit.engine.failures import Failed, Skipped
+from conformance_kit.engine.recordings import Recording, recording
+from conformance_kit.engine.selection import select, take_shard
+from conformance_kit.engine.suite import Scenario, scenario
+from conformance_kit.provider.evidence import Exchange, Turn, brief
+from conformance_kit.provider.protocol import TERMINALS, Json
+
+if TYPE_CHECKING:
+    from conformance_kit.provider.session import Session
+
+Body = Callable[["Session"], Awaitable[None]]
+Evidence = TypeVar("Evidence")
+Item = TypeVar("Item", Exchange, Turn)
+
+#: For each method, the scenario that fails when it does not work at all.
+METHOD_OWNERS = {
+    "agent.list": "agent-list",
+    "agent.send": "streams-sse",
+    "agent.history": "history",
+    "turn.cancel": "cancel-supported",
+    "agent.create": "agent-mutations",
+    "agent.recap": "recap",
+}
+#: For each way in which the set-up can fail, the scenario that reports it.
+_HARNESS_OWNERS = {"connects": "reachable", "lists-agents": "agent-list"}
+
+_bodies: dict[str, Body] = {}
+_recording_owners: dict[str, tuple[str, ...]] = {}
+
+
+def rule(
+    id: str,
+    covers: str,
+    *,
+    edition: int = 2,
+    catches: str = "",
+    yields_to: str = "",
+    manual: str | None = None,
+) -> Callable[[Body], Scenario[Session]]:
+    """A scenario. If it fails, and so does one that it `yields_to`, the finding is left to that one."""
+
+    def define(body: Body) -> Scenario[Session]:
+        @functools.wraps(body)
+        async def judged(session: Session) -> None:
+            try:
+                await body(session)
+            except Failed as failure:
+                if failure.cause == "check":
+                    await unless_failing(*yields_to.split())
+                raise
+
+        @functools.wraps(body)
+        async def reported(session: Session) -> None:
+            try:
+                await judged(session)
+            except Failed as failure:
+                if failure.cause == "harness" and (other := _reporter(session, failure)) != id:
+                    raise Skipped("inconclusive", f"the endpoint is unusable: see {other}") from None
+                raise
+
+        _bodies[id] = body
+        return scenario(id, covers=covers, edition=edition, catches=catches, manual=manual)(reported)
+
+    return define
+
+
+def _reporter(session: Session, failure: Failed) -> str:
+    """The usual scenario if this run has it, or else the first to meet the failure: someone must fail."""
+    context = current()
+    if session.reporter is None:
+        settings = context.run.settings
+        running = take_shard(select(context.repetition.suite.scenarios, settings), settings.shard)
+        usual = _HARNESS_OWNERS.get(failure.check or "")
+        session.reporter = next((item.id for item in running if item.id == usual), context.id)
+    return session.reporter
+
+
+def evidence(
+    name: str, judged_by: str
+) -> Callable[[Callable[..., Awaitable[Evidence]]], Recording[Evidence]]:
+    """A recording that judges nothing. Its calls have their own deadlines, so queueing costs it no time."""
+
+    def define(make: Callable[..., Awaitable[Evidence]]) -> Recording[Evidence]:
+        async def unhurried(*arguments: Any) -> Evidence:
+            with current().clock_stopped():
+                return await make(*arguments)
+
+        _recording_owners[name] = tuple(judged_by.split())
+        return recording(name, owner=judged_by.partition(" ")[0])(unhurried)
+
+    return define
+
+
+async def unless_failing(*ids: str) -> None:
+    """Is inconclusive if one of these scenarios fails, whether or not the run has selected it."""
+    context = current()
+    for id in ids:
+        with context.clock_stopped():
+            failure = (await context.repetition.execute(id, _bodies[id])).context.failure
+        if failure and failure.cause != "check":
+            raise failure
+        if failure:
+            raise Skipped("inconclusive", f"it depends on {id}, which fails")
+
+
+def owners_of(exchange: Exchange) -> list[str]:
+    """The scenarios with a closer claim to an exchange than a rule that holds for all."""
+    owners = [METHOD_OWNERS.get(exchange.method), *_recording_owners.get(exchange.source, ())]
+    return [id for id in owners if id and id != current().id]
+
+
+async def judge_each(
+    items: Iterable[Item],
+    judge: Callable[[Item], object],
+    owners: Callable[[Item], Iterable[str]] | None = None,
+) -> None:
+    """Judges every item. A flaw in one whose owner fails is left to that owner, and hides no other flaw."""
+    context = current()
+    deferred = None
+    for item in items:
+        warned = context.warning
+        try:
+            judge(item)
+        except Failed:
+            try:
+                await unless_failing(*(owners(item) if owners else ()))
+            except Skipped as skipped:
+                deferred = skipped
+                continue
+            item.record()  # Again, so that the last messages of the finding are those that matter.
+            raise
+        if context.warning is not warned:
+            item.record()
+            context.failed_after = context.transcript.total
+    if deferred:
+        raise deferred
+
+
+def method_owner(exchange: Exchange) -> list[str]:
+    return [id for id in owners_of(exchange) if id == METHOD_OWNERS.get(exchange.method)]
+
+
+def holds(
+    check: str, condition: object, expected: str, exchange: Exchange, likely: str | None = None
+) -> None:
+    """`require`, with an exchange as what was observed."""
+    if not condition:
+        exchange.record()
+    observed = "" if condition else f"{exchange}: {exchange.answer}"
+    require(check, condition, expected, observed, likely=likely or exchange.likely)
+
+
+def result_of(exchange: Exchange, check: str = "answered") -> Json:
+    holds(check, exchange.succeeded, f"a result from {exchange.method}", exchange)
+    return exchange.result
+
+
+def refused(check: str, exchange: Exchange, *codes: str) -> None:
+    holds(check, exchange.code in codes, f"the error {' or '.join(codes)}", exchange)
+
+
+def streamed(turn: Turn) -> None:
+    opened = turn.send.stream is not None
+    require("opens", opened, "an answer of type text/event-stream", turn.seen, likely=turn.send.likely)
+
+
+def has_terminal(turn: Turn) -> None:
+    streamed(turn)
+    require("has-terminal", turn.send.terminals, "a terminal event", turn.seen, likely=lost_events_hint(turn))
+
+
+def ends(turn: Turn) -> None:
+    trouble = turn.send.stream and turn.send.stream.trouble
+    require("ends", not trouble, "the response to end cleanly after its terminal", turn.seen)
+
+
+def terminates_once(turn: Turn) -> None:
+    has_terminal(turn)
+    require("one-terminal", len(turn.send.terminals) == 1, "exactly one terminal event", turn.seen)
+    require("terminal-last", turn.send.kinds[-1] in TERMINALS, "nothing after the terminal event", turn.seen)
+
+
+def lost_events_hint(turn: Turn) -> str | None:
+    stream = turn.send.stream
+    if stream is None:
+        return None
+    if stream.trouble:
+        return "if the turn was only slow, raise --timeout" if turn.send.timed_out else None
+    if stream.unfinished:
+        return f"no empty line closes the last frame, {brief(stream.unfinished.decode(errors='replace'))}"
+    if any("jsonrpc" in event for event in stream.events):
+        return "the frames hold JSON-RPC envelopes, where bare events belong"
+    return stream.bad_frame and f"a reader drops {stream.bad_frame}"

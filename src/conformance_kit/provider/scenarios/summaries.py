@@ -1,0 +1,119 @@
+"""Recaps, pushed and pulled."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.checks import expect, require, should
+from conformance_kit.engine.failures import Skipped
+from conformance_kit.provider import readings, turns
+from conformance_kit.provider.evidence import Exchange, Turn, brief
+from conformance_kit.provider.judging import (
+    holds,
+    judge_each,
+    result_of,
+    rule,
+)
+from conformance_kit.provider.protocol import (
+    LONGEST_RECAP,
+    OUTPUT,
+    Json,
+    is_text,
+)
+
+if TYPE_CHECKING:
+    from conformance_kit.provider.session import Session
+
+
+def _pushed(turn: Turn) -> Json | None:
+    return next((event for event in reversed(turn.send.of_kind("recap_end")) if "recap" in event), None)
+
+
+async def _summarised() -> list[Turn]:
+    found = [turn for turn in await turns.all_turns() if _pushed(turn)]
+    if not found:
+        raise Skipped("inconclusive", "no turn pushed a recap, which is legal")
+    return found
+
+
+@rule("summary.pair", "P49", catches="recap-left-open recap-without-start output-after-recap")
+async def pair(session: Session) -> None:
+    """A pushed recap is `recap_start` then `recap_end`, after the last output and before the terminal."""
+
+    def judge(turn: Turn) -> None:
+        relevant = OUTPUT | {"done", "recap_start", "recap_end"}
+        kinds = [kind for kind in turn.send.kinds if kind in relevant]
+        marks = [kind for kind in kinds if kind.startswith("recap_")]
+        paired = marks == ["recap_start", "recap_end"] * (len(marks) // 2)
+        require("paired", paired, "recap_start, then recap_end", turn.seen)
+        require("last", kinds[-len(marks) :] == marks, "no output after recap_start", turn.seen)
+
+    played = await turns.all_turns()
+    await judge_each(
+        [it for it in played if it.ended_well and it.send.of_kind("recap_start", "recap_end")], judge
+    )
+
+
+@rule("summary.headline", "P50", catches="recap-too-long recap-blank", yields_to="recap")
+async def headline(session: Session) -> None:
+    """Every `recap`, pushed or pulled, is a string of 1 to 200 characters that is not blank."""
+
+    def judge(exchange: Exchange) -> None:
+        for holder in exchange.result, *exchange.of_kind("recap_end"):
+            if "recap" in holder:
+                text = holder["recap"]
+                require("not-blank", is_text(text), "text, or no recap", f"{exchange}: {brief([text])}")
+                observed = f"{exchange}: {len(text)} characters"
+                require("short", len(text) <= LONGEST_RECAP, f"{LONGEST_RECAP} characters at most", observed)
+
+    await judge_each(await readings.all_exchanges(), judge)
+
+
+@rule("summary.latest", "P51", catches="stale-recap pulled-recap-differs", yields_to="recap summary.headline")
+async def latest(session: Session) -> None:
+    """A pulled recap is the agent's latest, as `recap_end` carried it."""
+
+    def judge(turn: Turn) -> None:
+        pulled, pushed = result_of(turn.recap), _pushed(turn) or {}
+        if "recap" in pulled:
+            wanted: Json = {key: pushed[key] for key in ("recap", "text") if key in pushed}
+            if "turnId" in pulled:
+                wanted["turnId"] = turn.id
+            seen = {key: pulled.get(key) for key in wanted}
+            expect("as-pushed", seen, equals=wanted, what=f"the recap of {turn}")
+
+    await judge_each(await _summarised(), judge)
+
+
+@rule("summary.per-agent", "P51", catches="one-recap-for-all", yields_to="recap")
+async def per_agent(session: Session) -> None:
+    """No agent's recap is of another agent's turn."""
+    played = await turns.all_turns()
+    if not any(turn.recap.result.get("turnId") == turn.id for turn in played):
+        raise Skipped("inconclusive", "no recap named one of this run's turns, so none could be recognised")
+    for pull in await readings.final_recaps():
+        foreign = [turn.id for turn in played if turn.agent != pull.params["agentId"]]
+        if foreign:
+            holds(
+                "own", result_of(pull).get("turnId") not in foreign, "no recap of another agent's turn", pull
+            )
+
+
+@rule("summary.turn-id", "P52", catches="recap-without-turn-id")
+async def turn_id(session: Session) -> None:
+    """A pulled recap should have its `turnId`."""
+    await judge_each(
+        [turn.recap for turn in await turns.all_turns() if "recap" in turn.recap.result],
+        lambda pull: should("present", "turnId" in pull.result, "a turnId", f"{pull}: {pull.answer}"),
+    )
+
+
+@rule("summary.kept", "P53", catches="recap-not-kept")
+async def kept(session: Session) -> None:
+    """A pushed recap should also be kept for `agent.recap`."""
+    await judge_each(
+        [turn.recap for turn in await _summarised() if turn.recap.succeeded],
+        lambda pull: should(
+            "kept", "recap" in pull.result, "the recap just pushed", f"{pull}: {pull.answer}"
+        ),
+    )

@@ -1,0 +1,171 @@
+"""One repetition's dealings with a provider, and what keeps them safe on a real one."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from conformance_kit.engine.context import Run
+from conformance_kit.engine.failures import Failed
+from conformance_kit.provider.client import Client, OnEvent
+from conformance_kit.provider.evidence import Exchange, Key, Turn
+from conformance_kit.provider.options import Options
+from conformance_kit.provider.protocol import Json, is_text, objects_in
+
+CALLS_AT_ONCE = 4
+CLEAN_UP_SECONDS = 15
+TURNS_SENT = "turns sent"
+
+
+class Session:
+    def __init__(self, options: Options, run: Run) -> None:
+        self.options = options
+        self.run = run
+        self.client = Client(options, run.settings)
+        #: In the order in which they ran.
+        self.turns: list[Turn] = []
+        #: Held for a turn, and for any reading that a turn would disturb.
+        self.locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        #: The scenario that told the user why the endpoint is unusable.
+        self.reporter: str | None = None
+        self.scratch_name = self.invent("scratch")
+        self._slots = anyio.Semaphore(CALLS_AT_ONCE)
+        self._outage: Failed | None = None
+        self._hung: dict[tuple[str, Key], Exchange] = {}
+        self._open_turns: set[str] = set()
+        #: Agents that this run created and has not yet deleted.
+        self._made: dict[str, Key] = {}
+        self._scratch_asked_for = False
+
+    @staticmethod
+    def invent(what: str) -> str:
+        """An id or name that nothing on the provider has."""
+        return f"kit-{what}-{secrets.token_hex(6)}"
+
+    async def first_call(self) -> Exchange:
+        return _recorded(await self.client.call("agent.list", {}, "--key"))
+
+    async def call(self, method: str, params: Json, key: Key = "--key", *, text_id: bool = False) -> Exchange:
+        """Raises only when the whole endpoint has stopped working."""
+        async with self._slots:
+            self._stop_in_an_outage()
+            # Waiting out the same hang again and again would multiply the run's time.
+            if hung := self._hung.get((method, key)):
+                return hung
+            exchange = _recorded(await self.client.call(method, params, key, text_id=text_id))
+            if exchange.timed_out:
+                self._hung[method, key] = exchange
+            return await self._unless_down(exchange)
+
+    async def send(self, params: Json, on_event: OnEvent | None = None) -> Exchange:
+        """A send that may start real work. The caller holds the agent's lock."""
+        self._stop_in_an_outage()
+        turn_id = params.get("turnId")
+        if turn_id:
+            self._open_turns.add(turn_id)
+            self.run.tallies[TURNS_SENT] += 1
+        exchange = await self.client.call("agent.send", params, "--key", is_turn=True, on_event=on_event)
+        if exchange.stream and not turn_id:
+            self.run.tallies[TURNS_SENT] += 1
+        if turn_id and (exchange.body or set(exchange.terminals) - {"turn_input_required"}):
+            self._open_turns.discard(turn_id)
+        return await self._unless_down(_recorded(exchange))
+
+    async def settle(self, turn_id: str) -> None:
+        """Cancels a turn that is paused or may still be running, so that the next one is alone."""
+        if turn_id in self._open_turns:
+            await self.call("turn.cancel", {"turnId": turn_id})
+            self._open_turns.discard(turn_id)
+
+    async def create(self, params: Json, key: Key, existing: list[str]) -> tuple[Exchange, str | None]:
+        """Also gives the id of the agent if one was made. Only such an id is ever renamed or deleted."""
+        self._stop_in_an_outage()
+        self._scratch_asked_for |= params["name"] == self.scratch_name
+        # Shielded, since an agent whose id we never read could not be removed.
+        with anyio.CancelScope(shield=True):
+            exchange = _recorded(await self.client.call("agent.create", params, key))
+        id = exchange.result.get("id")
+        made = id if is_text(id) and id not in existing else None
+        if made:
+            self._made[made] = key
+        return await self._unless_down(exchange), made
+
+    async def delete(self, made: str) -> Exchange:
+        exchange = await self.call("agent.delete", {"agentId": made}, self._made[made])
+        if exchange.succeeded:
+            del self._made[made]
+        return exchange
+
+    async def clean_up(self) -> None:
+        with anyio.move_on_after(CLEAN_UP_SECONDS, shield=True):
+            for turn_id in self._open_turns:
+                await self.client.call("turn.cancel", {"turnId": turn_id}, "--key")
+        with anyio.move_on_after(CLEAN_UP_SECONDS, shield=True):
+            await self._find_scratch_agent()
+            for id, key in list(self._made.items()):
+                if (await self.client.call("agent.delete", {"agentId": id}, key)).succeeded:
+                    del self._made[id]
+            await self._find_scratch_agent()
+        for id in self._made:
+            self.run.notice(
+                f"the agent {id}, which this run created, could not be deleted: remove it yourself"
+            )
+        with anyio.CancelScope(shield=True):
+            await self.client.aclose()
+
+    async def _find_scratch_agent(self) -> None:
+        """By its name, since a faulty provider may have changed its id, or only claimed to delete it."""
+        if self._scratch_asked_for:
+            listing = await self.client.call("agent.list", {}, "--key")
+            for agent in objects_in(listing.result, "agents"):
+                if self.scratch_name in str(agent.get("name")) and is_text(agent.get("id")):
+                    self._made[agent["id"]] = "--key"
+
+    async def _unless_down(self, exchange: Exchange) -> Exchange:
+        """Tells a fault of one call from the end of the whole endpoint, which is one finding, not thirty."""
+        if exchange.rate_limited:
+            self._outage = self._outage or rate_limit_failure(exchange)
+        elif exchange.problem and not self._outage:
+            control = await self.first_call()
+            if control.problem or control.rate_limited:
+                self._outage = self._outage or Failed(
+                    "the endpoint to go on answering",
+                    f"{exchange}: {exchange.answer}; then {control}: {control.answer}",
+                    check="stays-up",
+                    likely=exchange.likely,
+                    cause="harness",
+                )
+        if exchange.rate_limited or exchange.problem:
+            self._stop_in_an_outage()
+        return exchange
+
+    def _stop_in_an_outage(self) -> None:
+        if self._outage:
+            raise self._outage.renamed(self._outage.check or "")
+
+
+def rate_limit_failure(exchange: Exchange) -> Failed:
+    return Failed(
+        "an answer, after waiting out a short rate limit",
+        f"{exchange} stayed rate limited: {exchange.answer}",
+        check="not-rate-limited",
+        likely="the key's quota is used up, or too small for a run",
+        cause="harness",
+    )
+
+
+def _recorded(exchange: Exchange) -> Exchange:
+    exchange.record()
+    return exchange
+
+
+@asynccontextmanager
+async def open_session(options: Options, run: Run) -> AsyncIterator[Session]:
+    run.tallies[TURNS_SENT] += 0
+    session = Session(options, run)
+    try:
+        yield session
+    finally:
+        await session.clean_up()

@@ -1,0 +1,91 @@
+"""Compares streams with history, allowing for all that history may change (P43)."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from conformance_kit.engine.values import same
+from conformance_kit.provider.evidence import Exchange, Turn
+from conformance_kit.provider.protocol import DELTAS, OUTPUT, Json, kind_of
+
+
+def stored(events: Iterable[Json]) -> list[Json]:
+    """Without live-only and unknown kinds, and with each run of deltas merged into its first."""
+    kept = (event for event in events if kind_of(event) in OUTPUT or kind_of(event) == "user_message")
+    merged: list[Json] = []
+    for kind, group in itertools.groupby(kept, kind_of):
+        run = list(group)
+        if kind in DELTAS and len(run) > 1 and all(isinstance(event.get("text"), str) for event in run):
+            # A JavaScript provider may cut its text between the two halves of a surrogate pair.
+            units = "".join(event["text"] for event in run).encode("utf-16", "surrogatepass")
+            run = [run[0] | {"text": units.decode("utf-16", "surrogatepass")}]
+        merged += run
+    return merged
+
+
+def output(events: Iterable[Json]) -> list[Json]:
+    """The agent's side alone."""
+    return stored(event for event in events if kind_of(event) != "user_message")
+
+
+def overlap(cut: Sequence[Json], whole: Sequence[Json]) -> tuple[Sequence[Json], Sequence[Json]]:
+    """The newest events of both, for when either may have lost its beginning, even part of a delta."""
+    size = min(len(cut), len(whole)) - 1
+    return (cut[-size:], whole[-size:]) if size > 0 else ([], [])
+
+
+def ends_with(history: Exchange, turn: Turn) -> bool:
+    said = output(turn.send.events)
+    return same(stored(history.events)[-len(said) :], said)
+
+
+def mentions(history: Exchange, marker: str | None) -> bool:
+    return bool(marker) and any(marker in str(event.get("text")) for event in history.events if marker)
+
+
+def spoken_after(history: Exchange, turn: Turn) -> bool:
+    """Someone else sent the agent a message after this turn's."""
+    ours = [str(turn.marker) in str(event.get("text")) for event in history.of_kind("user_message")]
+    return any(ours) and not ours[-1]
+
+
+@dataclass
+class Entry:
+    """A user's message in history, and what follows it until the next."""
+
+    text: object
+    events: list[Json]
+
+
+@dataclass
+class Alignment:
+    found: list[tuple[Turn, Entry]]
+    missing: list[Turn]
+    #: History has messages, among ours, that this run did not send.
+    shared: bool
+
+
+def align(turns: Sequence[Turn], history: Exchange) -> Alignment:
+    """Finds each turn's message, in order. The first has a marker, so earlier runs cannot be taken for it."""
+    entries: list[Entry] = []
+    for event in history.events:
+        if kind_of(event) == "user_message":
+            entries.append(Entry(event.get("text"), []))
+        elif entries:
+            entries[-1].events.append(event)
+    found, missing, places = [], [], list[int]()
+    for turn in turns:
+        needle = turn.marker or turn.text.strip()
+        later = range(places[-1] + 1 if places else 0, len(entries))
+        place = next((at for at in later if needle in str(entries[at].text)), None)
+        if place is not None and (places or turn.marker):
+            found.append((turn, entries[place]))
+            places.append(place)
+        elif not _may_be_absent(turn) and (places or history.result.get("truncated") is not True):
+            missing.append(turn)
+    return Alignment(found, missing, shared=bool(places) and len(entries) - places[0] > len(places))
+
+
+def _may_be_absent(turn: Turn) -> bool:
+    """A turn that was refused, or was stopped before it produced anything."""
+    return not output(turn.send.events) and not {"turn_completed", "turn_input_required"} & {*turn.send.kinds}

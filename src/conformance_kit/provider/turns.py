@@ -1,0 +1,207 @@
+"""Recordings of turns. Each costs a real provider time and money, so there are few, and each is judged often.
+
+The messages are harmless to a model, and hold the words that select the reference provider's scripts.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from conformance_kit.engine.failures import Skipped
+from conformance_kit.provider.calls import UNKNOWN_FIELDS, chosen_agents, together
+from conformance_kit.provider.evidence import Exchange, Turn
+from conformance_kit.provider.judging import evidence, unless_failing
+from conformance_kit.provider.protocol import TERMINALS, Json, kind_of
+
+if TYPE_CHECKING:
+    from conformance_kit.provider.client import OnEvent
+    from conformance_kit.provider.session import Session
+
+HELLO = "hello, this is test {marker} (é ✓). Please answer briefly."
+ATTACHED = "Test {marker}: name the colour of this image, or fail if you cannot read it."
+LONG = "Test {marker}: count slowly from 1 to 50."
+RECAP = "Test {marker}: give a recap of this message in one line."
+#: For an agent that gets no greeting, so that its tool calls are seen too.
+THOROUGH = "Test {marker}: say hello, and that is everything."
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+#: How many events are read back to see whether a turn was still running.
+RECENT = 200
+
+
+async def play(
+    session: Session,
+    name: str,
+    agent: str,
+    text: str,
+    *,
+    id: str | None = None,
+    params: Json | None = None,
+    message: Json | None = None,
+    on_event: OnEvent | None = None,
+    will_resume: bool = False,
+) -> Turn:
+    """Sends one message and reads its stream. The caller holds the agent's lock."""
+    id = id or session.invent("turn")
+    marker = session.invent("mark") if "{marker}" in text else None
+    text = text.replace("{marker}", marker or "")
+    request = {"agentId": agent, "turnId": id, "message": {"text": text, **(message or {})}, **(params or {})}
+    send = await session.send(request, on_event)
+    recap = await session.call("agent.recap", {"agentId": agent})
+    if not (will_resume and send.terminals[:1] == ["turn_input_required"]):
+        await session.settle(id)
+    session.turns.append(turn := Turn(name, agent, id, text, marker, send, recap))
+    return turn
+
+
+@dataclass
+class Greeting:
+    turn: Turn
+    history: Exchange
+    #: The newest window of one event, and the one before it.
+    pages: list[Exchange]
+
+
+@evidence("greeting", "terminal-frame")
+async def greeting(session: Session) -> Greeting:
+    """The first agent's first turn, and its history before anything else can change it."""
+    agent = (await chosen_agents(session))[0]
+    async with session.locks[agent]:
+        turn = await play(session, "first", agent, HELLO)
+        history = await session.call("agent.history", {"agentId": agent})
+        pages = [await session.call("agent.history", {"agentId": agent, "limit": 1})]
+        if isinstance(cursor := pages[0].result.get("nextBefore"), str):
+            pages.append(
+                await session.call("agent.history", {"agentId": agent, "limit": 1, "before": cursor})
+            )
+    return Greeting(turn, history, pages)
+
+
+async def working_agent(session: Session) -> str:
+    """The first agent, once it has shown that it can finish a turn. Until then, more would be wasted."""
+    agent = (await chosen_agents(session))[0]
+    await unless_failing("streams-sse", "terminal-frame")
+    return agent
+
+
+@evidence("early-cancel", "early-cancel")
+async def cancelled_early(session: Session) -> tuple[Exchange, Turn]:
+    agent, id = await working_agent(session), session.invent("turn")
+    async with session.locks[agent]:
+        cancel = await session.call("turn.cancel", {"turnId": id})
+        return cancel, await play(session, "pre-cancelled", agent, HELLO, id=id)
+
+
+@evidence("question", "input-required")
+async def question(session: Session) -> tuple[Turn, Turn | None]:
+    if session.options.ask_phrase is None:
+        raise Skipped("environment", "--ask-phrase was not given")
+    agent = await working_agent(session)
+    async with session.locks[agent]:
+        asked = await play(session, "question", agent, session.options.ask_phrase, will_resume=True)
+        if asked.send.terminals[:1] != ["turn_input_required"]:
+            return asked, None
+        return asked, await play(
+            session, "resumed", agent, "the answer", id=asked.id, params={"resume": True}
+        )
+
+
+@evidence("attachment", "attachments")
+async def attachment(session: Session) -> Turn:
+    agent = await working_agent(session)
+    image = {"attachments": [{"mediaType": "image/png", "data": PIXEL}]}
+    async with session.locks[agent]:
+        return await play(session, "attachment", agent, ATTACHED, message=image)
+
+
+@evidence("plain", "bare-text")
+async def plain(session: Session) -> Turn:
+    """Another tenant, if there is one, cancels this turn's id first. That must do nothing."""
+    agent, id = await working_agent(session), session.invent("turn")
+    async with session.locks[agent]:
+        if session.options.other_key:
+            await session.call("turn.cancel", {"turnId": id}, "--other-key")
+        return await play(session, "plain", agent, "plain", id=id)
+
+
+@dataclass
+class Interruption:
+    turn: Turn
+    #: The cancel and, read after its reply, the newest history. Empty if the turn ended first.
+    calls: list[Exchange]
+
+
+@evidence("interruption", "cancel.running")
+async def interruption(session: Session) -> Interruption:
+    import anyio
+
+    agent, id = await working_agent(session), session.invent("turn")
+    begun = anyio.Event()
+    calls: list[Exchange] = []
+    played: list[Turn] = []
+    over = False
+
+    def on_event(event: Json) -> None:
+        nonlocal over
+        over |= kind_of(event) in TERMINALS
+        begun.set()
+
+    async def speak() -> None:
+        try:
+            played.append(await play(session, "cancelled", agent, LONG, id=id, on_event=on_event))
+        finally:
+            on_event({"kind": "turn_completed"})
+
+    async def interrupt() -> None:
+        await begun.wait()
+        if not over:
+            calls.append(await session.call("turn.cancel", {"turnId": id}))
+            calls.append(await session.call("agent.history", {"agentId": agent, "limit": RECENT}))
+
+    async with session.locks[agent]:
+        await together(speak, interrupt)
+    return Interruption(played[0], calls)
+
+
+@evidence("summaries", "request.unknown-fields")
+async def summaries(session: Session) -> list[Turn]:
+    """Two turns that invite a recap, on the second agent if there is one. The first has unknown fields."""
+    agents = await chosen_agents(session)
+    agent, opening = (agents[1], THOROUGH) if agents[1:] else (await working_agent(session), RECAP)
+    async with session.locks[agent]:
+        first = await play(session, "padded", agent, opening, params=UNKNOWN_FIELDS, message=UNKNOWN_FIELDS)
+        if first.send.stream and not first.ended_well:
+            return [first]
+        return [first, await play(session, "recap", agent, RECAP)]
+
+
+@evidence("further-agent", "")
+async def further_agent(session: Session, agent: str) -> Turn:
+    await working_agent(session)
+    async with session.locks[agent]:
+        return await play(session, "first", agent, HELLO)
+
+
+@evidence("nameless-send", "errors.bad-params")
+async def nameless_send(session: Session) -> Exchange:
+    """It names a real agent, so that only the missing `turnId` can be the reason to refuse it."""
+    agent = await working_agent(session)
+    async with session.locks[agent]:
+        return await session.send({"agentId": agent, "message": {"text": "hello"}})
+
+
+@evidence("late-cancel", "cancel.acknowledged")
+async def late_cancel(session: Session) -> Exchange:
+    await working_agent(session)
+    return await session.call("turn.cancel", {"turnId": (await greeting()).turn.id})
+
+
+@evidence("turns", "")
+async def all_turns(session: Session) -> list[Turn]:
+    """Always the same turns, so that a rule on all streams has one verdict whatever else is selected."""
+    further = [partial(further_agent, agent) for agent in (await chosen_agents(session))[2:]]
+    firsts = greeting, cancelled_early, question, attachment, plain, interruption, summaries, nameless_send
+    await together(*firsts, *further)
+    await working_agent(session)
+    return session.turns
