@@ -1,0 +1,62 @@
+"""Serves every variant, each at /NAME with a state of its own. With --list, prints the faults as JSON."""
+
+import json
+import sys
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route, Router
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from conformance_kit.serving import serve
+from reference_provider.endpoint import respond
+from reference_provider.faults import calls, legal, storage, streams
+from reference_provider.faults.variant import Call, Change, Variant
+from reference_provider.protocol import Json
+from reference_provider.provider import Provider
+from reference_provider.turns import Turn
+
+FAULTS = [*calls.VARIANTS, *streams.VARIANTS, *storage.VARIANTS]
+
+
+def route(variant: Variant) -> Route:
+    provider = Provider(step_delay=0)
+    memory: Json = {}
+
+    async def endpoint(request: Request) -> Response:
+        call, change = Call(provider, memory), Change()
+
+        def answer(key: str, method: str, message: Json) -> Json | Turn:
+            nonlocal change
+            call.key, call.method, call.request = key, method, message
+            change = variant.change if variant.when(call) else change
+            return change.answer(call)
+
+        response = await respond(answer, request)
+        return change.finish(response, call)
+
+    return Route(f"/{variant.name}", endpoint, methods=["POST"])
+
+
+def application() -> ASGIApp:
+    router = Router([route(variant) for variant in (*FAULTS, *legal.VARIANTS)])
+
+    async def with_transport(scope: Scope, receive: Receive, send: Send) -> None:
+        # ASGI has no way to drop a connection without a reply, so one fault needs uvicorn's own.
+        scope["transport"] = getattr(getattr(send, "__self__", None), "transport", None)
+        await router(scope, receive, send)
+
+    return with_transport
+
+
+def main() -> None:
+    if sys.argv[1:] == ["--list"]:
+        print(
+            json.dumps([{"name": it.name, "description": it.description, "warns": it.warns} for it in FAULTS])
+        )
+    else:
+        serve(application(), name="reference-provider variants", port=0)
+
+
+if __name__ == "__main__":
+    main()

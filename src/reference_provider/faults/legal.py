@@ -1,0 +1,277 @@
+"""Providers that differ from the reference and break no rule. The suite must fail none of them."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+
+import anyio
+from starlette.responses import Response
+
+from reference_provider import scripts
+from reference_provider.endpoint import encode, frame
+from reference_provider.faults.variant import (
+    ABSENT,
+    Call,
+    Change,
+    Events,
+    Variant,
+    answering,
+    chunks,
+    envelope,
+    errors,
+    followed_by,
+    history,
+    on,
+    refusing,
+    result,
+    script,
+    scripted,
+    stream_head,
+    with_params,
+    without,
+)
+from reference_provider.protocol import TERMINALS, Json
+from reference_provider.scripts import COMPLETED, delta
+from reference_provider.turns import Turn
+
+HISTORY = on("agent.history")
+MUTATIONS = on("agent.create", "agent.rename", "agent.delete")
+SMILE = "\N{SLIGHTLY SMILING FACE}"
+
+
+def _framed(render: Callable[[Json], bytes], opening: bytes = b"") -> Change:
+    async def frames(events: Events) -> AsyncIterator[bytes]:
+        yield opening
+        async for event in events:
+            yield render(event)
+
+    return chunks(frames)
+
+
+def _multi_line(event: Json) -> bytes:
+    return "".join(f"data: {line}\n" for line in json.dumps(event, indent=1).split("\n")).encode() + b"\n"
+
+
+async def _byte_by_byte(events: Events) -> AsyncIterator[bytes]:
+    async for event in events:
+        for byte in f"data: {json.dumps(event, ensure_ascii=False)}\r\n\r\n".encode():
+            yield bytes([byte])
+            await anyio.lowlevel.checkpoint()
+
+
+async def _lagging(events: Events) -> AsyncIterator[bytes]:
+    for event in [event async for event in events]:
+        yield frame(event)
+        await anyio.sleep(0.02)
+
+
+def _without_pauses(call: Call) -> Turn:
+    turn = call.turn()
+    turn.pause = 0
+    return turn
+
+
+def _before_terminal(*extra: Json) -> Change:
+    return script(lambda events: [*events[:-1], *extra, events[-1]] if len(events) == 7 else events)
+
+
+def _both(first: Change, then: Change) -> Change:
+    return Change(first.answer, then.finish)
+
+
+def _merged(events: list[Json]) -> list[Json]:
+    merged: list[Json] = []
+    for event in events:
+        if merged and event.get("kind") == merged[-1].get("kind") == "text_delta":
+            joined = (merged[-1]["text"] + event["text"]).encode("utf-16", "surrogatepass")
+            merged[-1]["text"] = joined.decode("utf-16", "surrogatepass")
+        else:
+            merged.append(event)
+    return merged
+
+
+def _merging(call: Call) -> Json | Turn:
+    halves = _before_terminal(delta("\ud83d"), delta("\ude42"), delta("!"))
+    return (history(_merged) if HISTORY(call) else halves).answer(call)
+
+
+def _smallest(call: Call) -> Json | Turn:
+    """One agent, no mutations, no recap, and no kind but the terminals."""
+    if MUTATIONS(call):
+        return refusing("invalid_request", "This provider has one fixed agent.").answer(call)
+    if call.method == "agent.list":
+        return answering({"agents": [{"id": "alpha", "name": "Alpha"}]}).answer(call)
+    if HISTORY(call):
+        return result(lambda it: {"truncated": ABSENT}).answer(call)
+    asks = "ask me" in call.text
+    return script(lambda events: events[-1:] if asks else [{"text": "Yes."}, COMPLETED]).answer(call)
+
+
+def _any_name(call: Call) -> Json:
+    return call.tenant.create(call.params["name"].strip() or "Untitled", "").entry
+
+
+def _limited_once(call: Call) -> bool:
+    first = call.method not in call.memory
+    call.memory[call.method] = True
+    return first and call.method in ("agent.list", "agent.send")
+
+
+def _windowed(call: Call) -> Json:
+    page = call.result()
+    if "limit" not in call.params and len(page["events"]) > 4:
+        return page | {"events": page["events"][-4:], "truncated": True}
+    return page
+
+
+def _user_message_streamed(response: Response, call: Call) -> Response:
+    return followed_by({"kind": "user_message", "text": call.text}, "turn_started").finish(response, call)
+
+
+def _sighted(call: Call) -> Turn:
+    turn = call.turn()
+    turn.has_attachments, turn.script = False, scripts.DEFAULT if turn.has_attachments else turn.script
+    return turn
+
+
+def _with_error_status(response: Response, call: Call) -> Response:
+    if response.status_code == 200 and b'"error":' in getattr(response, "body", b""):
+        response.status_code = 400
+    return response
+
+
+def _tool(kind: str, id: str) -> Json:
+    return {"kind": kind, "toolId": id, "tool": "lookup"}
+
+
+VARIANTS = [
+    Variant("sound", "The reference provider.", Change()),
+    Variant("smallest", "The smallest legal provider.", _both(Change(_smallest), without("turn_started"))),
+    Variant("crlf", "Ends lines with CR LF.", _framed(lambda event: frame(event).replace(b"\n", b"\r\n"))),
+    Variant("cr", "Ends lines with CR.", _framed(lambda event: frame(event).replace(b"\n", b"\r"))),
+    Variant(
+        "byte-order-mark",
+        "Opens with a byte order mark, just before its first event.",
+        _framed(frame, b"\xef\xbb\xbf"),
+    ),
+    Variant(
+        "no-space", "Puts no space after data:.", _framed(lambda event: b"data:" + encode(event) + b"\n\n")
+    ),
+    Variant("multi-line-data", "Spreads an event over several data lines.", _framed(_multi_line)),
+    Variant(
+        "other-lines",
+        "Sends comments, names, ids and frames without data.",
+        _framed(lambda event: b": hi\n\nevent: ping\n\nevent: x\nid: 1\n" + frame(event), b"retry: 5\n\n"),
+    ),
+    Variant(
+        "unfinished-frame",
+        "Ends with a frame that no empty line closes.",
+        followed_by(frame(COMPLETED)[:-1], *TERMINALS),
+    ),
+    Variant(
+        "byte-by-byte",
+        "Splits inside characters and line ends, and sends U+2028 and U+0085 as they are.",
+        _both(_before_terminal(delta(f"a\u2028b\x85c{SMILE}")), chunks(_byte_by_byte)),
+    ),
+    Variant(
+        "media-type-case",
+        "Writes the media type in mixed case.",
+        stream_head(media_type="Text/Event-Stream; Charset=UTF-8"),
+    ),
+    Variant(
+        "lagging-stream",
+        "Has finished a turn long before its stream shows it.",
+        _both(Change(_without_pauses), chunks(_lagging)),
+        on("agent.send"),
+    ),
+    Variant("equal-events", "Ends a turn with two equal events.", _before_terminal(*[scripts.COMPACTED] * 2)),
+    Variant(
+        "new-kinds-and-fields",
+        "Sends a kind and fields that are not published.",
+        _both(
+            scripted("text_delta", "tool_end", tokenCount=3, x_vendor={"a": None}),
+            followed_by({"kind": "usage", "text": 3}, "turn_started"),
+        ),
+    ),
+    Variant(
+        "overlapping-tools",
+        "Closes calls out of order, and leaves one open.",
+        _before_terminal(*(_tool("tool_start", id) for id in "abc"), *(_tool("tool_end", id) for id in "ba")),
+    ),
+    Variant(
+        "title-as-text",
+        "Labels its reasoning with text, not title.",
+        scripted("thinking_title", title=ABSENT, text="Looking"),
+    ),
+    Variant(
+        "streamed-user-message", "Streams the user's message back.", Change(finish=_user_message_streamed)
+    ),
+    Variant(
+        "reads-attachments", "Completes a turn that has an attachment.", Change(_sighted), on("agent.send")
+    ),
+    Variant(
+        "never-summarises",
+        "Makes no recaps.",
+        script(lambda events: [it for it in events if not it.get("kind", "").startswith("recap")]),
+    ),
+    Variant(
+        "empty-recap-end", "Ends its recaps with none made.", scripted("recap_end", recap=ABSENT, text=ABSENT)
+    ),
+    Variant(
+        "longest-recap",
+        "Makes recaps of 200 characters outside the basic plane.",
+        scripted("recap_end", recap=SMILE * 200),
+    ),
+    Variant(
+        "history-key-order",
+        "Stores events with their keys in another order.",
+        history(lambda events: [dict(reversed(event.items())) for event in events]),
+        HISTORY,
+    ),
+    Variant(
+        "history-merges-deltas",
+        "Merges deltas in history, some cut inside a surrogate pair.",
+        Change(_merging),
+    ),
+    Variant(
+        "history-with-live-kinds",
+        "Keeps live-only kinds in history.",
+        history(lambda events: events and [*events, {"kind": "done", "text": "Done."}, COMPLETED]),
+        HISTORY,
+    ),
+    Variant(
+        "history-truncated", "Gives four events without a limit, and says so.", Change(_windowed), HISTORY
+    ),
+    Variant(
+        "small-pages",
+        "Gives one event a page, whatever the limit.",
+        with_params(limit=1),
+        lambda call: HISTORY(call) and "limit" in call.params,
+    ),
+    Variant("declines-mutations", "Declines every mutation.", refusing("invalid_request"), MUTATIONS),
+    Variant(
+        "declines-rename",
+        "Creates and deletes agents, and declines to rename them.",
+        refusing("invalid_request"),
+        on("agent.rename"),
+    ),
+    Variant("blank-name-accepted", "Makes an agent of a blank name.", Change(_any_name), on("agent.create")),
+    Variant(
+        "unknown-agent-not-found",
+        "Answers not_found to a rename or delete of an unknown agent.",
+        errors(code="not_found"),
+        on("agent.rename", "agent.delete"),
+    ),
+    Variant("error-statuses", "Sends its errors with HTTP 400.", Change(finish=_with_error_status)),
+    Variant(
+        "refused-send-null-id",
+        "Refuses a send with a null id, which is only a warning.",
+        envelope(lambda body, call: {"id": None}),
+        on("agent.send"),
+    ),
+    Variant(
+        "briefly-rate-limited",
+        "Asks its first list and its first send to wait.",
+        refusing("rate_limited"),
+        _limited_once,
+    ),
+]

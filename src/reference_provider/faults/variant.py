@@ -1,0 +1,239 @@
+"""A variant is the sound provider with one change, made to the calls that meet a condition."""
+
+import copy
+import json
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass, field
+
+from starlette.responses import Response, StreamingResponse
+
+from reference_provider import endpoint
+from reference_provider.protocol import ErrorCode, Json, Refusal
+from reference_provider.provider import Provider
+from reference_provider.tenants import Tenant
+from reference_provider.turns import Turn
+
+#: As a field's new value, removes the field.
+ABSENT = object()
+
+
+@dataclass
+class Call:
+    provider: Provider
+    #: What a variant remembers from call to call.
+    memory: Json
+    key: str = ""
+    method: str = ""
+    request: Json = field(default_factory=dict)
+
+    @property
+    def params(self) -> Json:
+        params: Json = self.request.setdefault("params", {})
+        return params
+
+    @property
+    def text(self) -> str:
+        return str(self.params.get("message", {}).get("text", ""))
+
+    @property
+    def tenant(self) -> Tenant:
+        return self.provider.tenant_of(self.key)
+
+    def proceed(self) -> Json | Turn:
+        answer = self.provider.call(self.key, self.method, self.request)
+        if not isinstance(answer, Turn):
+            return copy.deepcopy(answer)
+        answer.script = copy.deepcopy(answer.script)
+        if "slowly" in answer.text:
+            answer.pause = 0.25  # Long enough to be cancelled, even on a busy machine.
+        return answer
+
+    def result(self) -> Json:
+        answer = self.proceed()
+        assert isinstance(answer, dict)
+        return answer
+
+    def turn(self) -> Turn:
+        answer = self.proceed()
+        assert isinstance(answer, Turn)
+        return answer
+
+
+Condition = Callable[[Call], object]
+Events = AsyncIterator[Json]
+
+
+@dataclass(frozen=True)
+class Change:
+    """`answer` stands in for the method. `finish` then has the HTTP response."""
+
+    answer: Callable[[Call], Json | Turn] = Call.proceed
+    finish: Callable[[Response, Call], Response] = lambda response, call: response
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    description: str
+    change: Change
+    when: Condition = lambda call: True
+    #: It breaks a SHOULD rule only.
+    warns: bool = False
+
+
+def on(*methods: str) -> Condition:
+    return lambda call: call.method in methods
+
+
+def resumed(call: Call) -> object:
+    return call.params.get("resume")
+
+
+def second_agent(call: Call) -> bool:
+    return call.method == "agent.send" and call.params.get("agentId") == "beta"
+
+
+def changed(value: Json, fields: Json) -> Json:
+    return {key: item for key, item in (value | fields).items() if item is not ABSENT}
+
+
+def answering(result: Json) -> Change:
+    """Gives this result to any valid key, and does nothing."""
+
+    def answer(call: Call) -> Json:
+        call.provider.tenant_of(call.key)
+        return result
+
+    return Change(answer)
+
+
+def refusing(code: ErrorCode, message: str = "Not here.") -> Change:
+    def answer(call: Call) -> Json:
+        call.provider.tenant_of(call.key)
+        raise Refusal(code, message)
+
+    return Change(answer)
+
+
+def with_params(**fields: object) -> Change:
+    def answer(call: Call) -> Json | Turn:
+        call.request["params"] = changed(call.params, fields)
+        return call.proceed()
+
+    return Change(answer)
+
+
+def as_key(key: str) -> Change:
+    def answer(call: Call) -> Json | Turn:
+        call.key = key
+        return call.proceed()
+
+    return Change(answer)
+
+
+def result(rewrite: Callable[[Json], Json]) -> Change:
+    """Lays what `rewrite` gives over the sound result."""
+    return Change(lambda call: changed(sound := call.result(), rewrite(sound)))
+
+
+def script(rewrite: Callable[[list[Json]], list[Json]]) -> Change:
+    """Changes what a turn produces, so that the stream and history still agree."""
+
+    def answer(call: Call) -> Json | Turn:
+        answer = call.proceed()
+        if isinstance(answer, Turn):
+            answer.script = rewrite(answer.script)
+        return answer
+
+    return Change(answer)
+
+
+def scripted(*kinds: str, **fields: object) -> Change:
+    return script(lambda events: [changed(it, fields) if it.get("kind") in kinds else it for it in events])
+
+
+def chunks(rewrite: Callable[[Events], AsyncIterator[bytes]]) -> Change:
+    """Changes a stream's bytes, and nothing that is stored."""
+
+    async def decoded(frames: AsyncIterator[bytes]) -> Events:
+        async for frame in frames:
+            yield json.loads(frame.removeprefix(b"data:"))
+
+    def finish(response: Response, call: Call) -> Response:
+        if isinstance(response, StreamingResponse):
+            response.body_iterator = rewrite(decoded(response.body_iterator))  # type: ignore[arg-type]
+        return response
+
+    return Change(finish=finish)
+
+
+def streamed(rewrite: Callable[[Json], Sequence[Json | bytes]], *kinds: str) -> Change:
+    """Replaces each streamed event of these kinds, or of any kind, by events or raw bytes."""
+
+    async def frames(events: Events) -> AsyncIterator[bytes]:
+        async for event in events:
+            for item in rewrite(event) if not kinds or event.get("kind") in kinds else [event]:
+                yield item if isinstance(item, bytes) else endpoint.frame(item)
+
+    return chunks(frames)
+
+
+def sent_with(kind: str, **fields: object) -> Change:
+    return streamed(lambda event: [changed(event, fields)], kind)
+
+
+def without(*kinds: str) -> Change:
+    return streamed(lambda event: [], *kinds)
+
+
+def followed_by(extra: Json | bytes, *kinds: str) -> Change:
+    return streamed(lambda event: [event, extra], *kinds)
+
+
+def envelope(rewrite: Callable[[Json, Call], Json], status: int | None = None) -> Change:
+    """Lays what `rewrite` gives over each JSON reply."""
+
+    def finish(response: Response, call: Call) -> Response:
+        if isinstance(response, StreamingResponse):
+            return response
+        body = json.loads(bytes(response.body))
+        content = endpoint.encode(changed(body, rewrite(body, call)))
+        return Response(content, status or response.status_code, media_type="application/json")
+
+    return Change(finish=finish)
+
+
+def errors(**fields: object) -> Change:
+    """Changes the error of each refusal of a valid key."""
+
+    def rewrite(body: Json, call: Call) -> Json:
+        refused = "error" in body and body["error"]["code"] != "unauthenticated"
+        return {"error": changed(body["error"], fields)} if refused else {}
+
+    return envelope(rewrite)
+
+
+def stream_head(status: int = 200, media_type: str = "text/event-stream") -> Change:
+    def finish(response: Response, call: Call) -> Response:
+        if isinstance(response, StreamingResponse):
+            response.status_code, response.headers["content-type"] = status, media_type
+        return response
+
+    return Change(finish=finish)
+
+
+def history(rewrite: Callable[[list[Json]], list[Json]]) -> Change:
+    """Changes the transcript that `agent.history` reads from, so that its pages still add up."""
+
+    def answer(call: Call) -> Json:
+        call.proceed()
+        transcript = call.tenant.agents[call.params["agentId"]].transcript
+        entries = transcript.entries
+        events = rewrite([copy.deepcopy(entry.event) for entry in entries])
+        transcript.entries = [entries[0]._replace(serial=at, event=event) for at, event in enumerate(events)]
+        try:
+            return call.result()
+        finally:
+            transcript.entries = entries
+
+    return Change(answer)
