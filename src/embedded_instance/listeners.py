@@ -7,10 +7,11 @@ import errno
 import ipaddress
 import os
 import socket
+import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from embedded_instance.errors import Refusal
+from embedded_instance.errors import Refusal, log
 
 if TYPE_CHECKING:
     from embedded_instance.entrances import Site
@@ -44,7 +45,12 @@ class Listener:
         server.close()
 
     def _protocol(self) -> asyncio.Protocol:
-        return self.instance.gateway.protocol_for(self)
+        try:
+            return self.instance.gateway.protocol_for(self)
+        except Exception:
+            # asyncio would drop the connection without a word.
+            log("error", message=traceback.format_exc())
+            raise
 
 
 class Listeners:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import embedded_instance
-from tests.instance.driver import COMMAND, PATIENCE, REVISION, attach, begin_request, refused
+from tests.instance.driver import COMMAND, PATIENCE, REVISION, attach, begin_request, refused, until
 
 LAUNCHER = ["node", str(Path(embedded_instance.__file__).with_name("launcher.mjs"))]
 
@@ -61,6 +61,14 @@ def test_an_open_poll_does_not_disturb_a_clean_stop(capfd, start, tmp_path):
         assert browser.poll().status == 200
         assert host.stop() == 0
     assert capfd.readouterr().err == ""
+
+
+def test_a_gateway_that_cannot_load_says_why(capfd, start):
+    without_uvicorn = "import sys, embedded_instance.__main__ as m; sys.modules['uvicorn'] = None; m.main()"
+    host = start(command=[sys.executable, "-c", without_uvicorn])
+    host.initialize()
+    with closing(begin_request(host.call("instance/status")["gateway"]["shell"] + "/", {})):
+        until(lambda: "uvicorn" in capfd.readouterr().err)
 
 
 def test_an_idle_daemon_exits(start, home):
