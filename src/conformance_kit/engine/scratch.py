@@ -12,7 +12,8 @@ LONGEST_PARENT = 40
 
 def make_run_directory() -> Path:
     parent = tempfile.gettempdir()
-    if sys.platform == "darwin" or len(os.fsencode(parent)) > LONGEST_PARENT:
+    # A name that the locale cannot decode could not be sent to a target as JSON.
+    if sys.platform == "darwin" or len(os.fsencode(parent)) > LONGEST_PARENT or not parent.isprintable():
         parent = "/tmp"
     return Path(tempfile.mkdtemp(prefix="mc-", dir=parent))
 
