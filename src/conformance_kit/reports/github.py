@@ -79,7 +79,8 @@ def _entries(baseline: Path) -> dict[str, dict[str, str]]:
     places: dict[str, dict[str, str]] = {}
     with suppress(OSError, ValueError):
         file = baseline.resolve().relative_to(Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve())
-        for number, line in enumerate(baseline.read_text("utf-8").split("\n"), 1):
+        data = baseline.read_bytes()
+        for number, line in enumerate(data.decode(json.detect_encoding(data)).split("\n"), 1):
             for key in re.findall(r'("[^"]*")\s*:', line):
                 places.setdefault(key, {"file": str(file), "line": str(number)})
     return places
