@@ -133,3 +133,18 @@ def test_one_seed_gives_one_search():
         return tried
 
     assert first_sequences(7) == first_sequences(7) != first_sequences(8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("needed", [["submit-and-crash"], ["submit-and-crash", "kill"], ["draft", "submit"]])
+def test_shrinking_leaves_only_the_steps_that_are_needed(needed, seed):
+    found = []
+
+    def violates(steps):
+        kinds = iter(step.do for step in steps)
+        if holds := all(kind in kinds for kind in needed):
+            found.append([step.do for step in steps])
+        return holds
+
+    search(EVERYTHING, seed, violates)
+    assert min(found, key=len) == ["publish", *needed]

@@ -12,8 +12,6 @@ from reference_host import ALL_PORTS, Ports, Shim, Store
 from reference_host.faults.rig import around
 from reference_host.ports import PseudonymousPorts
 
-DELAY = float(os.environ.get("WRITE_DELAY", "2"))
-
 choices = set(sys.argv[1:])
 store = Store(None if "in-memory" in choices else os.environ["MOSTRA_CONFORMANCE_STATE_DIR"])
 names = ["submissions"] if "one-port" in choices else ALL_PORTS
@@ -83,7 +81,7 @@ if "lists-late" in choices:
 
 if "writes-late" in choices:
     # The one choice here that is not sound. Its delay outlasts any stall of a busy machine.
-    around(store, "keep")(lambda keep, envelope: asyncio.get_running_loop().call_later(DELAY, keep, envelope))
+    around(store, "keep")(lambda keep, envelope: asyncio.get_running_loop().call_later(2, keep, envelope))
 
 
 serve_harness(shim)

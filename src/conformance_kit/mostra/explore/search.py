@@ -3,6 +3,7 @@
 import itertools
 import random
 import tempfile
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -74,19 +75,6 @@ def _moves() -> list[Steps]:
 
 def search(declared: Declared, seed: int, violates: Callable[[Steps], bool]) -> None:
     """Calls `violates` on new sequences until one does, then on simpler ones. It may raise `OutOfTime`."""
-    known: dict[Steps, bool] = {}
-    shortest: int | None = None
-
-    def interesting(steps: Steps) -> bool:
-        nonlocal shortest
-        if steps not in known:
-            if not _worth_running(steps, shortest, latest=next(reversed(known), ())):
-                return False
-            known[steps] = violates(steps)
-        if known[steps]:
-            shortest = min(len(steps), shortest or len(steps))
-        return known[steps]
-
     settings = hypothesis.settings(
         hypothesis.settings.get_profile("default"),
         max_examples=10**9,
@@ -98,13 +86,48 @@ def search(declared: Declared, seed: int, violates: Callable[[Steps], bool]) -> 
     # Hypothesis would otherwise leave a directory of caches wherever the command was typed.
     with tempfile.TemporaryDirectory() as scratch, suppress(OutOfTime, NoSuchExample):
         set_hypothesis_home_dir(scratch)
-        hypothesis.find(sequences(declared), interesting, settings=settings, random=random.Random(seed))
+        sieve = _Sieve(violates)
+        hypothesis.find(sequences(declared), sieve.interesting, settings=settings, random=random.Random(seed))
+        sieve.drop_single_steps()
 
 
-def _worth_running(steps: Steps, shortest: int | None, *, latest: Steps) -> bool:
-    if not any(isinstance(step, Write) for step in steps):
-        return False
-    if shortest is None:
+class _Sieve:
+    """Answers for Hypothesis, and runs only the candidates that can teach something."""
+
+    def __init__(self, violates: Callable[[Steps], bool]) -> None:
+        self._violates = violates
+        self._known: dict[Steps, bool] = {}
+        #: The length of the shortest candidate that was called interesting.
+        self._shortest: int | None = None
+
+    def interesting(self, steps: Steps) -> bool:
+        # What follows a violation need not be run to be deleted. Only sequences that ran are ever shown.
+        found = any(self._known.get(steps[:end]) for end in range(len(steps) + 1))
+        if not (found or (self._worth_running(steps) and self._run(steps))):
+            return False
+        if self._shortest is None:
+            # Hypothesis would take a long tail off one move at a time.
+            bisect_left(range(len(steps)), True, lo=1, key=lambda end: self._run(steps[:end]))
+        self._shortest = min(len(steps), self._shortest or len(steps))
+        return True
+
+    def drop_single_steps(self) -> None:
+        """Hypothesis deletes whole moves, and may leave one of which only a part is needed."""
+        best = min((steps for steps in reversed(self._known) if self._known[steps]), key=len)
+        shorter = (tidied(best[:at] + best[at + 1 :]) for at in range(len(best)))
+        if any(len(steps) < len(best) and self._run(steps) for steps in shorter):
+            self.drop_single_steps()
+
+    def _run(self, steps: Steps) -> bool:
+        if steps not in self._known:
+            self._known[steps] = self._violates(steps)
+        return self._known[steps]
+
+    def _worth_running(self, steps: Steps) -> bool:
+        if not any(isinstance(step, Write) for step in steps):
+            return False
+        if self._shortest is not None:
+            return len(steps) < self._shortest or len(steps) == self._shortest <= POLISHED_LENGTH
         # Hypothesis follows each sequence with slight variations of it, which would use up the time.
+        latest = next(reversed(self._known), ())
         return len(steps) >= FEWEST_STEPS and SequenceMatcher(None, latest, steps).ratio() < 0.4
-    return len(steps) < shortest or len(steps) == shortest <= POLISHED_LENGTH
