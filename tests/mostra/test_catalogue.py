@@ -7,6 +7,7 @@ import sys
 import jsonschema
 import pytest
 
+from conformance_kit import MOSTRA_SUITE
 from tests.mostra.running import HOST, judge, kit
 
 EDITION_1 = """
@@ -32,6 +33,13 @@ def test_edition_1_has_the_ids_order_and_needs_of_the_npm_kit():
         "delivery.outbox-replay": (["attach"], ["submissions"]),
         "events.subscription": (["events"], []),
     }
+
+
+def test_every_scenario_claims_a_break_and_every_break_is_claimed():
+    claimed = {name for scenario in MOSTRA_SUITE.scenarios for name in scenario.catches}
+
+    assert [scenario.id for scenario in MOSTRA_SUITE.scenarios if not scenario.catches] == []
+    assert claimed == {fault.name for fault in MOSTRA_SUITE.proof().breaks}
 
 
 def test_the_catalogue_loads_nothing_that_only_a_run_needs():

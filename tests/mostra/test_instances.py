@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from conformance_kit import run_conformance
-from tests.mostra.running import BARE_PATH, HERE, HOST, host_on, ids, judge, kit, python
+from tests.mostra.running import BARE_PATH, HERE, HOST, host_on, ids, judge, kit, python, reasons
 
 RELABELLED = python(HERE / "relabelled.py")
 
@@ -60,6 +60,12 @@ def test_a_python_host_needs_no_node_even_for_the_tunnels():
     report = judge(HOST, "--only", "ports.identity", "--instance", "embedded", env={"PATH": BARE_PATH})
 
     assert ids(report, "passed") == {"ports.identity"}
+
+
+def test_an_ascii_locale_changes_no_verdict():
+    ascii_locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    assert reasons(judge(HOST, "--only", "ports.identity", env=ascii_locale)) == {}
 
 
 def test_a_library_caller_adds_to_the_environment_of_the_shim():

@@ -77,7 +77,7 @@ class Browser:
             try:
                 status, received, content = await _exchange(method, target, sent, body)
             except (httpx2.HTTPError, UnicodeError) as error:
-                observed = f"{type(error).__name__} at {origin_of(url)}: {error}"
+                observed = f"none from {origin_of(url)}: {_root_cause(error)}"
                 raise Unreachable(f"a response to {request}", observed) from None
         context.record("gateway", "kit", f"{status} for {request}", content)
         for line in received.get_list("set-cookie"):
@@ -145,6 +145,13 @@ async def _exchange(
             if len(content) > LARGEST_BODY:
                 raise httpx2.ReadError(f"the body is longer than {LARGEST_BODY // 2**20} MiB")
         return response.status_code, response.headers, bytes(content)
+
+
+def _root_cause(error: BaseException) -> str:
+    """The outer errors often have no text, where the innermost says "Connection reset by peer"."""
+    while not str(error) and (inner := error.__cause__ or error.__context__):
+        error = inner
+    return str(error) or type(error).__name__
 
 
 @cache

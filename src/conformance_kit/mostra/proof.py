@@ -9,7 +9,7 @@ from conformance_kit.engine.suite import Break, Launch, Proof
 from conformance_kit.mostra import host_breaks
 from conformance_kit.mostra.options import MostraOptions
 
-FAULTY_STAND_IN = (sys.executable, "-m", "embedded_instance.faults")
+FAULTY_STAND_IN = (sys.executable, "-P", "-m", "embedded_instance.faults")
 
 
 def proof() -> Proof[MostraOptions]:
@@ -25,5 +25,5 @@ def _instance_breaks() -> list[Break[MostraOptions]]:
 
 
 def _reference_host(*flags: str) -> Launch[MostraOptions]:
-    options = MostraOptions(host=shlex.join([sys.executable, "-m", "reference_host", *flags]))
+    options = MostraOptions(host=shlex.join([sys.executable, "-P", "-m", "reference_host", *flags]))
     return lambda: nullcontext(options)

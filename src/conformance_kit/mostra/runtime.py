@@ -11,7 +11,8 @@ from conformance_kit.engine.failures import Skipped, UsageError
 from conformance_kit.mostra.options import MostraOptions
 
 HOST_REVISION = "2026-10-10"
-STAND_IN = (sys.executable, "-m", "embedded_instance")
+# -P keeps the files of the working directory from shadowing modules.
+STAND_IN = (sys.executable, "-P", "-m", "embedded_instance")
 
 
 def is_stand_in(version: str) -> bool:

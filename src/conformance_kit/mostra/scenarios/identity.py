@@ -62,7 +62,8 @@ async def identity(host: Host) -> None:
 
 async def _through_shares(host: Host) -> None:
     await host.stop()
-    await host.start(env=tunnel_variables(ADA["ref"], "Ada Lövelace"))
+    # Plain ASCII, since a host in an ASCII locale may be unable to put anything else in a variable.
+    await host.start(env=tunnel_variables(ADA["ref"], ADA["name"]))
     artifact = await host.publish(policy=EPOCHS)
 
     _, submitter, call = await _visit_share(artifact, "tailnet")
