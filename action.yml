@@ -59,7 +59,8 @@ runs:
         words=("$KIT_COMMAND")
         if [ -n "$KIT_MERGE" ]; then
           words+=(merge)
-          while IFS= read -r -d '' file; do words+=("$file"); done < <(find "$KIT_MERGE" -name report.json -print0)
+          while IFS= read -r -d '' file; do words+=("$file"); done \
+            < <(find "$KIT_MERGE" -name report.json -print0)
         fi
         words+=(${KIT_HOST:+"--host=$KIT_HOST"} ${KIT_INSTANCE:+"--instance=$KIT_INSTANCE"})
         words+=(${KIT_BASELINE:+"--baseline=$KIT_BASELINE"} ${KIT_SINCE:+"--since=$KIT_SINCE"})

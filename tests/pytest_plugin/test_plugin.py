@@ -142,9 +142,19 @@ def assert_only_wholes_fail(code, results):
     }
 
 
-def test_a_problem_of_the_whole_run_is_red(tmp_path):
+def test_a_problem_of_the_whole_run_is_red_until_it_is_mended(tmp_path):
     code, _, results = run(tmp_path, WHOLES)
     assert_only_wholes_fail(code, results)
+    code, _, results = run(tmp_path, "test_idle = test_requires = toy({})", "--lf")
+    assert code == 0 and results["test_idle[verdict]"] == ("passed", "")
+    assert json.loads((tmp_path / ".pytest_cache/v/cache/lastfailed").read_text()) == {}
+
+
+def test_runxfail_shows_an_expected_failure(tmp_path):
+    code, output, _ = run(
+        tmp_path, "test_it = toy({'beta.one': 'fail:first'}, {'beta.one': 'x'})", "--runxfail"
+    )
+    assert code == 1 and "1 failed, 4 passed" in output
 
 
 SIDE_BY_SIDE = """

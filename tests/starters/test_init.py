@@ -117,6 +117,14 @@ def test_the_node_host_finds_its_runtime_as_the_sdk_does(node, tmp_path):
     assert none["error"]["data"]["code"] == "MOSTRA_ENV_BUNDLE_UNAVAILABLE"
 
 
+def test_a_bug_in_the_node_store_is_caught(node, tmp_path):
+    sound = "const key = envelope.deliveryId;"
+    (tmp_path / "bug.mjs").write_text(node[1].read_text().replace(sound, "const key = envelope.attempt;"))
+    flags = ["--host", "node bug.mjs", "--instance", "embedded", "--only", "delivery.exactly-once"]
+    done = subprocess.run(["mostra-conformance", *flags], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and "check stored-once" in done.stderr
+
+
 def test_the_node_store_drops_a_line_that_a_crash_tore(node, tmp_path):
     results = {"submission": {"channel": "shell", "viewer": {"kind": "local"}}, "answers": {"a": "é\u2028"}}
     first, second = (

@@ -64,7 +64,7 @@ class _Plugin:
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, Any, None]:
         result = yield
         if self.verdicts and result.excinfo is None and not _is_worker(session.config):
-            self.verdicts.conclude(session.config)
+            self.verdicts.conclude(session)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.verdicts:

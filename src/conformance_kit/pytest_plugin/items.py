@@ -72,15 +72,15 @@ def conformance_tests(
 
 def _tell_pytest(outcome: Outcome) -> None:
     """The engine has applied the baseline already, so an expected failure here is a strict one."""
-    __tracebackhide__ = True
-    if outcome.red:
-        pytest.fail("\n".join(explanation(outcome)), pytrace=False)
-    elif outcome.status == "expected-failure":
+    if excused := outcome.status == "expected-failure":
+        # With --runxfail this returns, and the failure is shown.
         pytest.xfail(printable(f"at check {outcome.check}: {outcome.baseline_note}"))
+    if outcome.red or excused:
+        pytest.fail("\n".join(explanation(outcome)), pytrace=False)
     elif outcome.status == "skipped":
-        pytest.skip(printable(outcome.reason or ""))
+        pytest.skip(printable(f"{outcome.id}: {outcome.reason}"))
     elif outcome.status == "warning":
-        warnings.warn("\n".join(explanation(outcome)), stacklevel=2)
+        warnings.warn_explicit("\n".join(explanation(outcome)), UserWarning, outcome.id, 0)
 
 
 def _build(kind: type, given: Mapping[str, Any]) -> object:

@@ -26,14 +26,17 @@ class Verdicts:
         elif report.failed:
             self._disturbed.add(function)
 
-    def conclude(self, config: pytest.Config) -> None:
+    def conclude(self, session: pytest.Session) -> None:
         """A problem of the whole becomes one more failed test, so that every pytest report shows it."""
+        cache = getattr(session.config, "cache", None)
+        # `--lf` remembers a failed test until it passes.
+        remembered = cache.get("cache/lastfailed", {}) if cache else {}
         for function, parts in sorted(self._parts.items()):
             whole = _joined(parts)
             if function not in self._disturbed:
                 self._wholes[function] = whole
-            if whole.problems:
-                _report_failure(config, f"{function}[verdict]", "\n".join(map(printable, whole.problems)))
+            if (id := f"{function}[verdict]") in remembered or whole.problems:
+                _add_test(session, id, "\n".join(map(printable, whole.problems)) or None)
 
     def show(self, terminal: pytest.TerminalReporter) -> None:
         if self._wholes:
@@ -59,14 +62,15 @@ def _joined(parts: list[Report]) -> Report:
     return parts[-1].model_copy(update=whole)
 
 
-def _report_failure(config: pytest.Config, id: str, text: str) -> None:
+def _add_test(session: pytest.Session, id: str, failure: str | None) -> None:
     path, _, name = id.partition("::")
-    location = (path, None, name)
-    config.hook.pytest_runtest_logstart(nodeid=id, location=location)
+    location, hook = (path, None, name), session.config.hook
+    session.testscollected += 1
+    hook.pytest_runtest_logstart(nodeid=id, location=location)
     for report in (
         pytest.TestReport(id, location, {}, "passed", None, "setup"),
-        pytest.TestReport(id, location, {}, "failed", text, "call"),
+        pytest.TestReport(id, location, {}, "failed" if failure else "passed", failure, "call"),
         pytest.TestReport(id, location, {}, "passed", None, "teardown"),
     ):
-        config.hook.pytest_runtest_logreport(report=report)
-    config.hook.pytest_runtest_logfinish(nodeid=id, location=location)
+        hook.pytest_runtest_logreport(report=report)
+    hook.pytest_runtest_logfinish(nodeid=id, location=location)

@@ -9,8 +9,8 @@ let kind = "";
 function filter() {
   const words = search.value.toLowerCase().split(/\s+/);
   for (const { element, text } of rows) {
-    const hidden = (kind !== "" && !element.classList.contains(kind)) || !words.every((w) => text.includes(w));
-    if (element.hidden !== hidden) element.hidden = hidden;
+    const ofKind = kind === "" || element.classList.contains(kind);
+    element.toggleAttribute("hidden", !ofKind || !words.every((word) => text.includes(word)));
   }
   for (const button of buttons) button.setAttribute("aria-pressed", button.value === kind);
   document.getElementById("nothing").hidden = rows.some(({ element }) => !element.hidden);
@@ -44,7 +44,7 @@ for (const button of buttons) {
   });
 }
 document.addEventListener("click", ({ target }) => reveal(target.closest("a")?.getAttribute("href") ?? ""));
-document.addEventListener("toggle", ({ target }) => target.matches(".scenario[open]") && showEvidence(target), true);
+for (const { element } of rows) element.addEventListener("toggle", () => showEvidence(element));
 addEventListener("hashchange", () => reveal(location.hash));
 document.querySelectorAll(".scenario[open]").forEach(showEvidence);
 reveal(location.hash);

@@ -33,7 +33,8 @@ jobs:
         env:
           MOSTRA_CONFORMANCE_URL: ${{ vars.MOSTRA_CONFORMANCE_URL }}
         run: |
-          python -m pip install "mostra-conformance[browser] @ ${MOSTRA_CONFORMANCE_URL:?set this repository variable}"
+          : "${MOSTRA_CONFORMANCE_URL:?set this repository variable}"
+          python -m pip install "mostra-conformance[browser] @ $MOSTRA_CONFORMANCE_URL"
           python -m playwright install --with-deps chromium
       - name: Run the suite
         working-directory: ${{ env.SHIM_DIRECTORY }}

@@ -16,7 +16,7 @@ const FEATURES = ["faults", "events", "isolated", "durable", "payloads"];
 
 // YOURS 2 of 3: the store. This one is a file that gains a line for each accepted call.
 class Store {
-  #deliveries = new Map();
+  #rows = new Map();
   #file;
 
   constructor(directory) {
@@ -39,25 +39,27 @@ class Store {
   }
 
   #apply(envelope) {
-    // The id is the same on every attempt, and on nothing else.
-    const known = this.#deliveries.get(envelope.deliveryId);
-    if (known) known.attempts.push(envelope.attempt);
-    else this.#deliveries.set(envelope.deliveryId, { envelope, attempts: [envelope.attempt] });
+    // What makes two calls one delivery. The id is the same on every attempt, and on nothing else.
+    const key = envelope.deliveryId;
+    if (!this.#rows.has(key)) this.#rows.set(key, { envelope, attempts: [] });
+    this.#rows.get(key).attempts.push(envelope.attempt);
   }
 
-  /** What is held, oldest first. With a database, `stored` is the number of rows that have this id. */
+  /** What is held, oldest first. `stored` counts the rows that have one delivery's id. */
   list() {
-    return [...this.#deliveries.values()].map(({ envelope, attempts }, index) => ({
-      ...pick(envelope, "deliveryId", "submissionId", "artifactId", "kind"),
-      channel: envelope.results.submission.channel,
-      viewerKind: envelope.results.submission.viewer.kind,
-      viewerRef: envelope.results.submission.viewer.ref,
-      answers: envelope.results.answers,
-      order: index + 1,
-      stored: 1,
-      calls: attempts.length,
-      attempts,
-    }));
+    const entries = new Map();
+    for (const { envelope, attempts } of this.#rows.values()) {
+      const { deliveryId, submissionId, artifactId, kind, results } = envelope;
+      const { channel, viewer } = results.submission;
+      const entry = entries.get(deliveryId) ?? {
+        deliveryId, submissionId, artifactId, kind, channel, viewerKind: viewer.kind, viewerRef: viewer.ref,
+        answers: results.answers, order: entries.size + 1, stored: 0, attempts: [],
+      };
+      entry.stored += 1;
+      entry.calls = entry.attempts.push(...attempts);
+      entries.set(deliveryId, entry);
+    }
+    return [...entries.values()];
   }
 }
 const store = new Store(process.env.MOSTRA_CONFORMANCE_STATE_DIR);
@@ -172,7 +174,7 @@ function parse(line) {
   } catch {
     throw refusal("MOSTRA_HOST_MALFORMED", "a line is not JSON", -32700);
   }
-  if (message?.jsonrpc !== "2.0") throw refusal("MOSTRA_HOST_MALFORMED", "a line is not JSON-RPC 2.0", -32600);
+  if (message?.jsonrpc !== "2.0") throw refusal("MOSTRA_HOST_MALFORMED", "a line is not JSON-RPC", -32600);
   return message;
 }
 
@@ -259,7 +261,9 @@ class Session {
   async readEvents({ name, filter, pages: most, timeoutMs }) {
     const { subscriptionId } = await this.peer.request("events/subscribe", { name, filter });
     const subscription = this.#subscription(subscriptionId);
-    const enough = new Promise((resolve) => (subscription.grew = () => subscription.pages.length >= most && resolve()));
+    const enough = new Promise((resolve) => {
+      subscription.grew = () => subscription.pages.length >= most && resolve();
+    });
     subscription.grew();
     await within(timeoutMs, Promise.race([enough, this.ended]));
     const pages = subscription.pages.slice(0, most);
@@ -287,14 +291,20 @@ class Session {
 /** For each port request but deliveries: the list of harness/store that notes it, and what is noted. */
 const NOTED = {
   "drafts.mirror": ["drafts", (it) => pick(it, "artifactId", "viewerId", "revision", "kind")],
-  "identity.resolve": ["identity", (it) => ({ ...pick(it, "artifactId", "via"), headers: Object.keys(it.headers) })],
+  "identity.resolve": [
+    "identity",
+    ({ artifactId, via, headers }) => ({ artifactId, via, headers: Object.keys(headers) }),
+  ],
   "trustedControls.policy": ["policies", (it) => ({ artifactId: it.artifact.id })],
   "trustedControls.activated": ["activations", (it) => pick(it, "artifactId", "control", "viewId")],
   "addressing.externalBase": ["addressing", (it) => pick(it, "artifactId", "listener", "local")],
   "secrets.get": ["secrets", (it) => pick(it, "artifactId", "name")],
   "reviews.mirror": [
     "reviews",
-    (it) => pick({ ...it.thread, ...it }, "kind", "artifactId", "threadId", "status", "reviewSetId", "candidateId"),
+    (it) => ({
+      ...pick(it, "kind", "artifactId", "reviewSetId", "candidateId"),
+      ...pick(it.thread ?? {}, "threadId", "status"),
+    }),
   ],
   "capture.screenshot": ["captures", (it) => pick(it, "artifactId", "threadId")],
 };
@@ -331,7 +341,8 @@ async function noted(request, params) {
   const answer = (await scripted(request, params)) ?? null;
   if (["identity", "policies", "addressing"].includes(list)) entry.answer = answer;
   if (list === "captures") {
-    journal.captures.push({ ...entry, sha256: createHash("sha256").update(answer.png, "base64").digest("hex") });
+    entry.sha256 = createHash("sha256").update(answer.png, "base64").digest("hex");
+    journal.captures.push(entry);
   }
   return answer;
 }
@@ -358,7 +369,7 @@ const harness = {
     return session.initialize();
   },
   async "harness/call"({ method, params, timeoutMs = 60_000 }) {
-    const late = () => Promise.reject(refusal("MOSTRA_HOST_TIMEOUT", `${method} got no answer in ${timeoutMs} ms`));
+    const late = () => Promise.reject(refusal("MOSTRA_HOST_TIMEOUT", `${method} got no answer in time`));
     try {
       return { result: await within(timeoutMs, openSession().peer.request(method, params), late) };
     } catch (error) {
@@ -379,4 +390,7 @@ const harness = {
 console.log = console.info = console.debug = console.error;
 new Peer(process.stdin, process.stdout, (method, params) => handlerOf(harness, method)(params));
 // The exit is explicit, since a connection pool of yours would keep the process alive.
-process.stdin.on("end", () => stop().then(() => setImmediate(() => process.stdout.write("", () => process.exit()))));
+process.stdin.on("end", async () => {
+  await stop();
+  setImmediate(() => process.stdout.write("", () => process.exit()));
+});
