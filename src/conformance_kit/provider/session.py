@@ -33,7 +33,7 @@ class Session:
         self.scratch_name = self.invent("scratch")
         self._slots = anyio.Semaphore(CALLS_AT_ONCE)
         self._outage: Failed | None = None
-        self._hung: dict[tuple[str, Key], Exchange] = {}
+        self._hung: dict[tuple[str, Key, object], Exchange] = {}
         self._open_turns: set[str] = set()
         #: Agents that this run created and has not yet deleted.
         self._made: dict[str, Key] = {}
@@ -52,11 +52,12 @@ class Session:
         async with self._slots:
             self._stop_in_an_outage()
             # Waiting out the same hang again and again would multiply the run's time.
-            if hung := self._hung.get((method, key)):
+            kind = method, key, params.get("agentId")
+            if hung := self._hung.get(kind):
                 return hung
             exchange = _recorded(await self.client.call(method, params, key, text_id=text_id))
             if exchange.timed_out:
-                self._hung[method, key] = exchange
+                self._hung[kind] = exchange
             return await self._unless_down(exchange)
 
     async def send(self, params: Json, on_event: OnEvent | None = None) -> Exchange:

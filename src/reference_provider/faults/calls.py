@@ -35,6 +35,8 @@ class Dropped(Response):
 
 
 def _second_call(call: Call) -> bool:
+    if call.method != "agent.list" or call.params or call.key != call.memory.setdefault("key", call.key):
+        return False
     call.memory["calls"] = call.memory.get("calls", 0) + 1
     return bool(call.memory["calls"] == 2)
 
@@ -87,7 +89,7 @@ UNKNOWN_METHOD = on("agent.nonexistentMethod")
 VARIANTS = [
     Variant(
         "drops-second-call",
-        "Closes the connection on its second request.",
+        "Closes the connection on the second agent.list.",
         Change(finish=lambda response, call: Dropped()),
         _second_call,
     ),

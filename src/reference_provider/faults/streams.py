@@ -286,8 +286,9 @@ VARIANTS = [
     ),
     Variant(
         "early-cancel-without-terminal",
-        "Ends a cancelled turn's stream without a terminal.",
+        "Sends no terminal for a turn that was cancelled beforehand.",
         without("turn_cancelled"),
+        _says("hello"),
     ),
     Variant(
         "cancel-then-complete",

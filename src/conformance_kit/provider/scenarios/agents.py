@@ -84,7 +84,7 @@ async def _accepted(step: str) -> readings.Life:
     "agents.create",
     "P18 P19 P20",
     catches="create-does-nothing created-agent-unusable",
-    yields_to="agent-mutations history recap",
+    yields_to="agent-list agent-mutations history recap",
 )
 async def create(session: Session) -> None:
     """An agent that was created is listed, and has a history of its own."""

@@ -14,6 +14,7 @@ from conformance_kit.provider.evidence import Exchange, Key
 from conformance_kit.provider.judging import (
     holds,
     judge_each,
+    method_owner,
     refused,
     rule,
 )
@@ -22,20 +23,24 @@ if TYPE_CHECKING:
     from conformance_kit.provider.session import Session
 
 
-def _unauthenticated(reply: Exchange) -> None:
-    refused("unauthenticated", reply, "unauthenticated")
+async def _refused_everywhere(key: Key) -> None:
+    await judge_each(
+        await calls.every_method(key),
+        lambda reply: refused("unauthenticated", reply, "unauthenticated"),
+        lambda reply: method_owner(reply) if reply.problem else (),
+    )
 
 
 @rule("auth.bad-key", "P11", catches="send-unguarded delete-unguarded", yields_to="credential-rejected")
 async def bad_key(session: Session) -> None:
     """A wrong credential gets `unauthenticated` from all eight methods."""
-    await judge_each(await calls.every_method("--bad-key"), _unauthenticated)
+    await _refused_everywhere("--bad-key")
 
 
 @rule("auth.no-key", "P11", catches="no-key-accepted", yields_to="credential-rejected auth.bad-key")
 async def no_key(session: Session) -> None:
     """A request without a credential gets `unauthenticated` from all eight methods."""
-    await judge_each(await calls.every_method("no key"), _unauthenticated)
+    await _refused_everywhere("no key")
 
 
 @rule("auth.status", "P12", catches="unauthenticated-with-200")

@@ -118,7 +118,9 @@ async def shapes(session: Session) -> None:
     await judge_each([it for it in await readings.all_exchanges() if it.body and it.events], judge)
 
 
-@rule("transcript.per-agent", "P41", catches="one-transcript-for-all", yields_to="history")
+@rule(
+    "transcript.per-agent", "P41", catches="one-transcript-for-all", yields_to="agent-list agents.ids history"
+)
 async def per_agent(session: Session) -> None:
     """No agent's history holds another's turns."""
     histories = [reading.whole for reading in await readings.readings()]

@@ -16,6 +16,7 @@ from conformance_kit.provider.judging import (
     rule,
     streamed,
     terminates_once,
+    unless_failing,
 )
 from conformance_kit.provider.protocol import (
     OUTPUT,
@@ -219,6 +220,8 @@ async def running(session: Session) -> None:
     if not stream or not turn.send.terminals:
         raise Skipped("inconclusive", "the turn had no terminal: see stream.opens and stream.terminal")
     cancelled = turn.send.terminals[0] == "turn_cancelled"
+    if not cancelled and interruption.calls and not interruption.calls[0].succeeded:
+        await unless_failing("cancel.acknowledged")
     if not cancelled and not _outlived_its_cancel(interruption, stream.arrivals):
         raise Skipped("inconclusive", "the turn was over, or about to be, when the cancel arrived")
     turn.record()

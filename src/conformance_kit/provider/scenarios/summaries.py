@@ -82,10 +82,10 @@ async def latest(session: Session) -> None:
             seen = {key: pulled.get(key) for key in wanted}
             expect("as-pushed", seen, equals=wanted, what=f"the recap of {turn}")
 
-    await judge_each(await _summarised(), judge)
+    await judge_each([turn for turn in await _summarised() if not turn.recap.problem], judge)
 
 
-@rule("summary.per-agent", "P51", catches="one-recap-for-all", yields_to="recap")
+@rule("summary.per-agent", "P51", catches="one-recap-for-all", yields_to="agent-list agents.ids recap")
 async def per_agent(session: Session) -> None:
     """No agent's recap is of another agent's turn."""
     played = await turns.all_turns()

@@ -1,0 +1,131 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+
+import jsonschema
+import pytest
+
+from conformance_kit.engine.settings import Settings
+from conformance_kit.provider import wire
+from conformance_kit.provider.suite import SUITE
+from reference_provider.faults import legal
+from reference_provider.scripts import TRIGGERED
+from tests.provider.support import ALL_FLAGS, FLAGS, command, judge, with_status
+
+ORIGINAL_IDS = """reachable https credential-rejected tenant-isolation agent-list agent-list-authenticated
+agent-mutations unknown-method streams-sse terminal-frame cancel-supported early-cancel input-required
+attachments history history-matches-stream history-paging transcript-truncation event-kinds bare-text
+tool-pairing recap no-fabricated-stats unknown-fields rate-limiting credential-not-logged"""
+
+
+def test_the_catalogue():
+    assert [item.id for item in SUITE.scenarios if item.edition == 1] == ORIGINAL_IDS.split()
+    assert {rule for item in SUITE.scenarios for rule in item.covers} == {f"P{n}" for n in range(1, 54)}
+
+
+def test_listing_imports_no_heavy_library():
+    code = "import sys, conformance_kit.provider.suite; print({'httpx2', 'pydantic'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(("flags", "passed", "skipped"), [(FLAGS, 19, 5), ([], 16, 8)])
+def test_edition_1_counts(reference, flags, passed, skipped):
+    run = command(reference + "/", "--edition", "1", "--json", *flags)
+    counts = Counter(outcome["status"] for outcome in json.loads(run.stdout)["outcomes"])
+    assert (run.returncode, counts) == (0, {"passed": passed, "warning": 2, "skipped": skipped})
+
+
+def test_the_reference_passes_with_every_flag(variants):
+    run = command(f"{variants}/sound", *ALL_FLAGS, "--agent", "alpha", "--agent", "beta")
+    assert run.returncode == 0, run.stderr
+    assert "5 skipped, 2 warnings, 9 turns sent" in run.stdout + run.stderr
+
+
+WARNED = {
+    "new-kinds-and-fields": {"event-kinds"},
+    "blank-name-accepted": {"agent-mutations"},
+    "refused-send-null-id": {"reply.id"},
+}
+
+
+@pytest.mark.parametrize("name", [variant.name for variant in legal.VARIANTS[1:]])
+def test_legal_providers_pass(variants, name):
+    report = judge(f"{variants}/{name}")
+    assert not with_status(report, "failed")
+    assert with_status(report, "warning").keys() == {"https", "attachments"} | WARNED.get(name, set())
+    assert {"terminal-frame", "history-matches-stream", "transcript.pages"} <= {
+        *with_status(report, "passed")
+    }
+
+
+ONE_FINDING = {
+    "no-terminal": "terminal-frame",
+    "two-terminals": "terminal-frame",
+    "json-instead-of-sse": "streams-sse",
+    "empty-agent-list": "agent-list",
+    "tool-events-without-id": "tool-pairing",
+    "early-cancel-ignored": "early-cancel",
+    "history-differs": "history-matches-stream",
+    "history-html-page": "history",
+    "unknown-method-answered": "unknown-method",
+    "unknown-field-fatal": "unknown-fields",
+    "resume-without-terminal": "input-required",
+    "failure-then-complete": "stream.terminal",
+    "endless-stream": "terminal-frame",
+    "cursor-never-ends": "transcript.pages",
+    "one-tenant-for-all": "tenant-isolation",
+}
+
+
+@pytest.mark.parametrize(("fault", "id"), ONE_FINDING.items())
+def test_one_fault_is_one_finding(variants, fault, id):
+    failed = with_status(judge(f"{variants}/{fault}"), "failed")
+    assert {id: outcome.cause for id, outcome in failed.items()} == {id: "check"}
+
+
+@pytest.mark.parametrize("fault", ["frame-not-json", "id-as-string", "tool-end-with-other-id"])
+def test_edition_1_asserts_no_more_than_it_did(variants, fault):
+    assert judge(f"{variants}/{fault}", Settings(edition=1)).ok
+
+
+def test_selection_changes_no_verdict(variants):
+    def statuses(number, **settings):
+        url = f"{variants}/resume-with-two-terminals"
+        report = judge(url, Settings(**settings), key=f"selection-{number}")
+        return {outcome.id: outcome.status for outcome in report.outcomes}
+
+    whole = statuses(0)
+    assert whole["stream.terminal"] == "failed"
+    assert statuses(1, shard=(1, 2)) | statuses(2, shard=(2, 2), jobs=1) == whole
+    for id in "stream.terminal", "history-paging", "summary.latest":
+        assert statuses(id, only=(id,)) == {id: whole[id]}
+
+
+def test_a_second_run_on_the_same_tenant_passes(variants):
+    assert judge(f"{variants}/crlf", Settings(repeat=2), key="used-twice").ok
+
+
+@pytest.mark.parametrize(
+    ("url", "statuses"),
+    [
+        ("https://api.provider.example/rpc", ["passed", "passed"]),
+        ("https://192.0.2.1", ["passed", "failed"]),
+        ("https://[2001:db8::1]", ["passed", "failed"]),
+        ("https://provider", ["passed", "failed"]),
+        ("http://localhost.example", ["warning", "failed"]),
+        ("http://provider.example", ["failed", "skipped"]),
+    ],
+)
+def test_the_url_is_judged_without_a_request(url, statuses, monkeypatch):
+    monkeypatch.delattr("httpx2.AsyncClient.send")
+    report = judge(url, Settings(only=("https", "url.")))
+    assert [outcome.status for outcome in report.outcomes] == statuses
+
+
+def test_the_published_schema_agrees_with_the_suite():
+    validator = jsonschema.Draft202012Validator(wire.schema())
+    sound = [event for script in TRIGGERED.values() for event in script]
+    broken = [{}, {"kind": 1}, {"kind": "tool_start", "tool": "a"}, {"kind": "recap_end", "recap": None}]
+    for event in sound + broken:
+        assert validator.is_valid(event) == (wire.flaw_in_event(event) is None) == (event in sound)
