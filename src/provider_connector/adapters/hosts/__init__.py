@@ -1,0 +1,1 @@
+"""The programs that hold a module in a child process."""

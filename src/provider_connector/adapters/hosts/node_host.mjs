@@ -1,0 +1,80 @@
+// Holds a JavaScript agent module, and answers JSON-RPC requests for it, one at a time.
+// Requests come on descriptor 3 and replies go to 4, so whatever the agent prints is only a log.
+// An answer is sent as JSON text, for the connector to judge.
+import { Socket } from "node:net";
+import { pathToFileURL } from "node:url";
+
+const MEMBERS = ["inputSchema", "outputSchema", "sampleInput", "sampleOutput"];
+const HOOKS = ["health", "canAccept", "execute", "effects"];
+
+class NotJson extends Error {}
+
+let agent;
+let controller;
+
+function toJson(value) {
+  let text;
+  try {
+    text = JSON.stringify(value, (_, item) => {
+      // Left alone, it would quietly become null.
+      if (typeof item === "number" && !Number.isFinite(item)) throw new Error(`it holds ${item}`);
+      return item;
+    });
+  } catch (error) {
+    throw new NotJson(`the value is not JSON: ${error.message}`);
+  }
+  if (text === undefined) throw new NotJson(`the value is not JSON: it is ${typeof value}`);
+  return text;
+}
+
+async function load(path) {
+  const exported = await import(pathToFileURL(path));
+  // Compilers put a default export inside module.exports.
+  const candidates = [exported.default, exported.default?.default, exported];
+  agent = candidates.find((one) => one?.execute) ?? exported.default ?? exported;
+  const hooks = HOOKS.filter((hook) => agent[hook] != null);
+  const wrong = hooks.find((hook) => typeof agent[hook] !== "function");
+  if (wrong) throw new TypeError(`${wrong} is not a function`);
+  const members = Object.fromEntries(MEMBERS.map((name) => [name, agent[name]]));
+  return { json: toJson(members), hooks, schemas: [members.inputSchema, members.outputSchema] };
+}
+
+function call(hook, argument, signal) {
+  if (hook === "execute") return agent.execute(argument, { signal });
+  if (hook === "effects") return agent.effects(argument.jobId);
+  return hook === "health" ? agent.health() : agent.canAccept(argument);
+}
+
+async function answer(method, { path, argument, maxLength }, signal) {
+  try {
+    if (method === "load") return { result: await load(path) };
+    const text = toJson(await call(method, argument, signal));
+    if (text.length > maxLength) throw new NotJson(`the answer is longer than ${maxLength} characters`);
+    return { result: text };
+  } catch (error) {
+    const code = error instanceof NotJson ? "output_invalid" : "agent_error";
+    if (code === "agent_error" && method !== "load" && !signal.aborted) console.error(error);
+    const message = error instanceof Error ? String(error) : `it threw a value of type ${typeof error}`;
+    const data = { code, retryable: Boolean(error?.retryable) };
+    return { error: { code: -32000, message: message.slice(0, 1000), data } };
+  }
+}
+
+async function receive({ id, method, params }) {
+  if (method === "abort") return controller.abort(params.reason);
+  controller = new AbortController();
+  const reply = await answer(method, params, controller.signal);
+  replies.write(`${JSON.stringify({ jsonrpc: "2.0", id, ...reply })}\n`);
+}
+
+const replies = new Socket({ fd: 4, readable: false });
+const requests = new Socket({ fd: 3, writable: false }).setEncoding("utf8");
+let unfinished = "";
+requests.on("data", (chunk) => {
+  const lines = chunk.split("\n");
+  lines[0] = unfinished + lines[0];
+  unfinished = lines.pop();
+  for (const line of lines) receive(JSON.parse(line));
+});
+// The connector has gone, and nothing may work on without its lease.
+requests.on("close", () => process.kill(-process.pid, "SIGKILL"));

@@ -1,0 +1,87 @@
+"""JSON Schemas that users bring. They are self-contained: nothing is ever fetched for one."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from provider_connector.wire.values import shorten
+
+#: A pattern that backtracks, or references that multiply, could otherwise stall every other job.
+CPU_SECONDS = 2
+
+
+class BadSchema(ValueError):
+    pass
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+class Schema:
+    def __init__(self, document: Any) -> None:
+        """Raises `BadSchema`."""
+        try:
+            with _cpu_limit():
+                Draft202012Validator.check_schema(document)
+                _check_references(document)
+        except SchemaError as error:
+            place, message = error.json_path, shorten(error.message, 200)
+            raise BadSchema(f"it is no JSON Schema 2020-12: at {place}, {message}") from None
+        except (_OutOfTime, RecursionError, OverflowError):
+            raise BadSchema("it is too complex to check") from None
+        self.document = document
+        self._validator = Draft202012Validator(document, registry=Registry())
+
+    def flaw(self, value: Any) -> str | None:
+        """The first way in which the value breaks the schema."""
+        try:
+            with _cpu_limit():
+                error = next(self._validator.iter_errors(value), None)
+        except _OutOfTime:
+            return f"checking it against the schema takes more than {CPU_SECONDS} s"
+        except Exception as failure:  # Such as a $ref that loops, or that leads to what is no schema.
+            return f"the schema cannot be applied to it ({type(failure).__name__})"
+        return None if error is None else shorten(f"at {error.json_path}, {error.message}", 300)
+
+
+def _check_references(document: Any) -> None:
+    root = DRAFT202012.create_resource(document)
+    pending = [(root, Registry[Any]().resolver_with_root(root))]
+    while pending:
+        resource, resolver = pending.pop()
+        members = resource.contents if isinstance(resource.contents, dict) else {}
+        try:
+            for reference in (members[word] for word in ("$ref", "$dynamicRef") if word in members):
+                resolver.lookup(reference)
+            pending += [(child, resolver.in_subresource(child)) for child in resource.subresources()]
+        except Unresolvable as error:
+            raise BadSchema(f"it refers to {error.ref[:200]!r}, which is not within the document") from None
+        except (ValueError, TypeError, AttributeError):
+            raise BadSchema("it has a malformed $ref or $id") from None
+
+
+@contextmanager
+def _cpu_limit() -> Iterator[None]:
+    # Only a signal can interrupt a regular expression, and only the main thread gets signals.
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGVTALRM, _out_of_time)
+    signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def _out_of_time(*signal_and_frame: object) -> None:
+    raise _OutOfTime

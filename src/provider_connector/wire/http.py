@@ -1,0 +1,119 @@
+"""One JSON-RPC exchange over HTTP."""
+
+import ipaddress
+import itertools
+from typing import Any
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+
+from provider_connector.wire.errors import Code, Refusal, Unavailable
+from provider_connector.wire.limits import Limits
+from provider_connector.wire.values import BadValue, Json, dump, parse, shorten
+
+#: The levels that a reply adds around a payload: envelope, result, items, item and intent.
+ENVELOPE_DEPTH = 5
+_HEADERS = {"content-type": "application/json", "accept": "application/json"}
+
+
+def check_url(url: str) -> str:
+    """Raises ValueError unless a session token may be sent there."""
+    parts = urlsplit(url)
+    if not (url.isascii() and url.isprintable()) or " " in url or parts.port == 0:
+        raise ValueError("it must be an ASCII URL without spaces")
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("it must start with https:// or http:// and a host")
+    if "@" in parts.netloc or parts.fragment:
+        raise ValueError("it must have no user name, password or fragment")
+    if parts.scheme == "http" and not _is_loopback(parts.hostname):
+        raise ValueError("it must use https, except on loopback")
+    try:
+        httpx2.URL(url)
+    except httpx2.InvalidURL as error:
+        raise ValueError(str(error)) from None
+    return url
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Http:
+    """Follows no redirect, keeps no cookie and uses no proxy."""
+
+    def __init__(self, url: str) -> None:
+        self._url = httpx2.URL(url)
+        # Loading the trust store takes longer than many jobs, and plain HTTP has no use for it.
+        self._tls = httpx2.create_ssl_context(verify=self._url.scheme == "https")
+        self._ids = itertools.count(1)
+        # A transport for each connection: a shared pool looks at every connection on every request.
+        self._idle: list[httpx2.AsyncHTTPTransport] = []
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    async def send(self, method: str, params: Json, token: str | None, seconds: float, limits: Limits) -> Any:
+        """Gives the result, or raises `Refusal` or `Unavailable`."""
+        id = next(self._ids)
+        request = httpx2.Request(
+            "POST",
+            self._url,
+            content=dump({"jsonrpc": "2.0", "id": id, "method": method, "params": params}),
+            headers=_HEADERS | {"authorization": f"Bearer {token}"} if token else _HEADERS,
+        )
+        try:
+            with anyio.fail_after(seconds):
+                body = await self._post(request, (limits.max_items + 1) * limits.max_request_bytes)
+            return _read_reply(parse(body, limits.max_depth + ENVELOPE_DEPTH), id)
+        except TimeoutError:
+            raise Unavailable(f"no answer within {seconds:g} s") from None
+        except (httpx2.HTTPError, OSError) as error:
+            raise Unavailable(str(error) or type(error).__name__) from None
+        except BadValue as error:
+            raise Unavailable(f"the answer is unreadable: {error}") from None
+
+    async def _post(self, request: httpx2.Request, max_bytes: int) -> bytes:
+        transport = self._idle.pop() if self._idle else httpx2.AsyncHTTPTransport(verify=self._tls)
+        try:
+            response = await transport.handle_async_request(request)
+            try:
+                return await _read_body(response, max_bytes)
+            finally:
+                await response.aclose()
+        finally:
+            self._idle.append(transport)
+
+
+async def _read_body(response: httpx2.Response, max_bytes: int) -> bytes:
+    if response.status_code != 200:
+        raise Unavailable(f"HTTP status {response.status_code}")
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += chunk
+        if len(body) > max_bytes:
+            raise Unavailable(f"the answer is longer than {max_bytes} bytes")
+    return bytes(body)
+
+
+def _read_reply(reply: object, id: int) -> Any:
+    match reply:
+        case {"jsonrpc": "2.0", "error": {"code": int(code), "message": str(message)} as error} if reply.get(
+            "id"
+        ) in (id, None):
+            match error:
+                case {"data": {"retryAfterMs": int(retry_after_ms)}}:
+                    pass
+                case _:
+                    retry_after_ms = 0
+            refusal = Refusal(code, shorten(message, 500), retry_after_ms)
+            if code in (Code.BUSY, Code.INTERNAL_ERROR):
+                raise Unavailable(str(refusal), retry_after_ms)
+            raise refusal
+        case {"jsonrpc": "2.0", "id": answered, "result": result} if answered == id:
+            return result
+    raise Unavailable("the answer is no JSON-RPC reply to the request")

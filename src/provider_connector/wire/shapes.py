@@ -1,0 +1,145 @@
+"""The shapes of the wire's objects. They only judge: what is hashed or stored is the JSON as it came."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from provider_connector.wire.limits import camel_case
+from provider_connector.wire.signing import checksummed
+
+FINAL_STATES = ("completed", "failed", "declined", "cancelled", "expired")
+_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+RESOURCE_PATTERN = rf"^{_LABEL}(\.{_LABEL})*$"
+RESOURCE_BYTES = 253
+
+
+def _with_checksum(address: str) -> str:
+    if address != checksummed(address):
+        raise ValueError("the address lacks its EIP-55 checksum")
+    return address
+
+
+Address = Annotated[str, Field(pattern=r"^0x[0-9a-fA-F]{40}$"), AfterValidator(_with_checksum)]
+Amount = Annotated[str, Field(pattern=r"^(0|[1-9][0-9]{0,77})$")]
+Count = Annotated[int, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+Hash = Annotated[str, Field(pattern=r"^0x[0-9a-f]{64}$")]
+JobId = Annotated[str, Field(pattern=r"^job_[0-9a-f]{32}$")]
+Nonce = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+Resource = Annotated[str, Field(pattern=RESOURCE_PATTERN, max_length=RESOURCE_BYTES)]
+#: Visible ASCII, so that it cannot add a line to a signed text or to a request's headers.
+Word = Annotated[str, Field(pattern=r"^[!-~]+$", max_length=4096)]
+Rfc3339 = Annotated[
+    str, Field(pattern=r"(?i-u)^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$")
+]
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(strict=True, alias_generator=camel_case, defer_build=True)
+
+    @classmethod
+    def flaw(cls, value: object) -> str | None:
+        if not isinstance(value, dict):
+            return "it is no object"
+        try:
+            cls.model_validate(value)
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            return f"{'.'.join(map(str, first['loc']))[:100]}: {first['msg']}"
+        return None
+
+
+class Manifest(Shape):
+    resource_address: Resource
+    provider: Address
+    version: Positive
+    input_schema: Any
+    output_schema: Any
+    price: Amount
+
+
+class Intent(Shape):
+    network_id: Word
+    nonce: Nonce
+    requester: Address
+    provider: Address
+    resource_address: Resource
+    manifest_version: Positive
+    schema_hash: Hash
+    price: Amount
+    input: Any
+    accept_by: Count
+    deadline: Count
+
+
+class Protocols(Shape):
+    protocols: list[str]
+
+
+class Discovery(Shape):
+    url: str
+    network_id: Word
+    chain_id: Count
+    now: Count
+    limits: dict[str, Any]
+
+
+class Challenge(Shape):
+    nonce: Annotated[str, Field(pattern=r"^[0-9a-fA-F]{32}$")]
+    issued_at: Rfc3339
+    expiration_time: Rfc3339
+
+
+class Session(Shape):
+    token: Word
+
+
+class Published(Shape):
+    manifest: Manifest
+    schema_hash: Hash
+
+
+class Item(Shape):
+    job_id: JobId
+    state: str
+    intent_hash: str
+    #: Judged one by one, so that a bad intent does not hold up its neighbours.
+    intent: Any
+
+
+class Listing(Shape):
+    items: list[Item]
+    now: Count
+
+
+class Status(Shape):
+    state: Literal["offered", "funded", "running", "completed", "failed", "declined", "cancelled", "expired"]
+    rev: Count
+
+
+class Grant(Shape):
+    fence: Positive
+    lease_ms: Count
+
+
+class Renewal(Shape):
+    lease_ms: Count
+    cancel_requested: bool
+
+
+RESULTS: dict[str, type[Shape]] = {
+    "gateway/discover": Protocols,
+    "auth/challenge": Challenge,
+    "auth/verify": Session,
+    "manifest/get": Published,
+    "inbox/poll": Listing,
+    "intent/accept": Status,
+    "intent/decline": Status,
+    "job/lease": Grant,
+    "job/heartbeat": Renewal,
+    "job/complete": Status,
+    "job/fail": Status,
+    "job/submit": Status,
+    "job/status": Status,
+    "job/cancel": Status,
+}
