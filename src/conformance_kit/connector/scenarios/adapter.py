@@ -1,0 +1,260 @@
+"""The rules for an agent adapter. Executions cost real work, so scenarios share them as recordings."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from conformance_kit.connector.timers import within
+from conformance_kit.engine.checks import checking, expect, require
+from conformance_kit.engine.failures import Failed, Skipped
+from conformance_kit.engine.recordings import recording
+from conformance_kit.engine.suite import scenario
+
+if TYPE_CHECKING:
+    from conformance_kit.connector.driver import Agent, Attempt
+    from conformance_kit.connector.subject import Subject
+    from provider_connector.adapters import Contract
+
+#: A job that is over sooner cannot be interrupted with any certainty.
+SHORTEST_TO_INTERRUPT = 0.1
+_ASSIGNED_KEY = re.compile(rb"THESIO_PROVIDER_PRIVATE_KEY[^\w]{1,40}(str\W{1,9})?(0x)?[0-9a-fA-F]{64}")
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Two attempts at one job, and its count of effects after them."""
+
+    first: Attempt
+    second: Attempt
+    effects: int | Failed | None
+
+
+@recording("contract", owner="adapter.contract")
+async def loaded(subject: Subject) -> Contract:
+    with checking("loads", "the adapter to load"):
+        async with subject.open() as agent:
+            return agent.contract
+
+
+@recording("sample", owner="adapter.samples")
+async def sampled(subject: Subject) -> None:
+    for side, flaw in (await loaded()).sample_flaws().items():
+        require(f"sample-{side}", not flaw, f"the sample {side} to satisfy the {side} schema", flaw)
+
+
+@recording("first-run", owner="adapter.output")
+async def first_run(subject: Subject) -> Attempt:
+    await sampled()
+    async with subject.open() as agent:
+        with checking("returns", "execute to return"):
+            return await agent.execute(agent.new_job())
+
+
+async def working() -> Attempt:
+    """What is said of repeats and interruptions means nothing unless a plain run works."""
+    first = await first_run()
+    if first.failure:
+        raise Skipped("inconclusive", "a plain run gives no valid output: see adapter.output, adapter.stdio")
+    return first
+
+
+@recording("repeat", owner="adapter.idempotent.repeat")
+async def repeated(subject: Subject) -> Repeat:
+    await working()
+    async with subject.open() as agent:
+        job = agent.new_job()
+        with checking("returns", "each attempt to return"):
+            first, second = await agent.execute(job), await agent.execute(job | {"attempt": 2})
+        return Repeat(first, second, await agent.effects(job))
+
+
+@recording("restart", owner="adapter.idempotent.restart")
+async def restarted(subject: Subject) -> Repeat:
+    first = await working()
+    async with subject.open() as agent:
+        with checking("returns", "the second attempt to return"):
+            second = await agent.execute(first.job | {"attempt": 2})
+        return Repeat(first, second, await agent.effects(first.job))
+
+
+@recording("overlap", owner="adapter.idempotent.overlap")
+async def overlapped(subject: Subject) -> Repeat:
+    await working()
+    async with subject.open() as one, subject.open() as other:
+        job = one.new_job()
+        with checking("returns", "both attempts to return"):
+            first, second = one.begin(job), other.begin(job | {"attempt": 2})
+            return Repeat(await first.wait(), await second.wait(), await one.effects(job))
+
+
+@scenario("adapter.contract", catches="missing-member remote-ref")
+async def contract(subject: Subject) -> None:
+    """It loads, with the required members and valid, self-contained schemas."""
+    await loaded()
+
+
+@scenario("adapter.samples", catches="bad-sample")
+async def samples(subject: Subject) -> None:
+    """Both samples satisfy their schemas."""
+    await sampled()
+
+
+@scenario("adapter.manifest", catches="drift")
+async def manifest(subject: Subject) -> None:
+    """Its schemaHash is that of the manifest."""
+    if subject.manifest is None:
+        raise Skipped("environment", "no --manifest was given")
+    likely = "any edit but the order of keys is drift: publish a new version of the manifest"
+    terms = await loaded()
+    schemas = {"inputSchema": terms.input_schema.document, "outputSchema": terms.output_schema.document}
+    expect("same-schemas", schemas, equals=subject.manifest, what="the manifest's schemas", likely=likely)
+
+
+@scenario("adapter.health", catches="health-hangs health-bare-bool")
+async def health(subject: Subject) -> None:
+    """health gives {ready: true} within probeMs."""
+    await sampled()
+    async with subject.open() as agent:
+        refusal = await agent.why_not_ready()
+        require("ready", not refusal, f"{{ready: true}} within {subject.probe_ms} ms", refusal)
+
+
+@scenario("adapter.can-accept", catches="accept-bare-bool accept-does-work")
+async def can_accept(subject: Subject) -> None:
+    """canAccept accepts the sample intent within probeMs, with no side effect."""
+    await sampled()
+    async with subject.open() as agent:
+        intent = agent.new_intent()
+        refusal = await agent.why_not_accepted(intent)
+        require("accepted", not refusal, f"{{accepted: true}} within {subject.probe_ms} ms", refusal)
+        if (count := await agent.effects(intent)) is not None:
+            _expect_effects("no-effect", count, 0, "canAccept starts the work")
+
+
+@scenario("adapter.output", catches="wrong-output nan-output")
+async def output(subject: Subject) -> None:
+    """The output is JSON, within the limits, and satisfies the output schema."""
+    first = await first_run()
+    require("valid-output", not first.failure, "an output that satisfies the output schema", first.failure)
+
+
+@scenario("adapter.stdio", catches="log-to-stdout")
+async def stdio(subject: Subject) -> None:
+    """A command writes exactly one JSON value to stdout, and exits with 0."""
+    if not subject.is_command:
+        raise Skipped("target", "the adapter is a module, not a command")
+    first = await first_run()
+    expected = "one JSON value on stdout, and exit status 0"
+    require("one-value", first.answered, expected, first.failure, likely="logs belong on stderr")
+
+
+@scenario("adapter.idempotent.repeat", catches="fresh-result key-by-attempt")
+async def repeat(subject: Subject) -> None:
+    """The same jobId with attempt 2 gives an equal output."""
+    _expect_equal(await repeated(), "outputs are not stored by jobId alone")
+
+
+@scenario("adapter.idempotent.restart", catches="memory-only")
+async def restart(subject: Subject) -> None:
+    """The same jobId in a new process gives an equal output."""
+    _expect_equal(await restarted(), "finished jobs are remembered in memory only")
+
+
+@scenario("adapter.idempotent.overlap", catches="check-then-act")
+async def overlap(subject: Subject) -> None:
+    """Two attempts at once give equal outputs, or one of them fails as retryable."""
+    pair = await overlapped()
+    if pair.first.retryable or pair.second.retryable:
+        other = pair.second if pair.first.retryable else pair.first
+        require("one-succeeds", not other.failure, "one of the two attempts to succeed", other.failure)
+    else:
+        _expect_equal(pair, "no lock is held between looking the job up and storing its output")
+
+
+def _expect_equal(pair: Repeat, likely: str) -> None:
+    for attempt in pair.first, pair.second:
+        require(
+            "succeeds", not attempt.failure, f"attempt {attempt.job['attempt']} to succeed", attempt.failure
+        )
+    what = "the first attempt's output"
+    expect("equal-output", pair.second.output, equals=pair.first.output, what=what, likely=likely)
+
+
+@scenario("adapter.idempotent.effects", catches="double-effect key-by-input")
+async def effects(subject: Subject) -> None:
+    """After repeats a job has had one effect, and a new jobId with the same input has its own."""
+    if "effects" not in (await loaded()).hooks:
+        raise Skipped("target", "the adapter has no `effects`, so side effects cannot be counted")
+    # The restart repeats the first job of all, and the other two are new jobs with its input.
+    stories = {"restart": restarted, "repeat": repeated, "overlap": overlapped}
+    for name, story in stories.items():
+        count = (await story()).effects
+        likely = "jobs are told apart by input, not by jobId" if count == 0 else "a repeat acts again"
+        _expect_effects(f"one-effect-after-{name}", count, 1, likely)
+
+
+def _expect_effects(check: str, count: int | Failed | None, expected: int, likely: str) -> None:
+    if isinstance(count, Failed):
+        raise count.renamed(check)
+    expect(check, count, equals=expected, what="effects", likely=likely)
+
+
+@scenario("adapter.abort", catches="ignore-abort")
+async def abort(subject: Subject) -> None:
+    """It ends within graceMs of an abort, and leaves no process."""
+    first = await working()
+    async with subject.open() as agent:
+        attempt = await _midway(agent, first)
+        agent.abort(attempt)
+        require(
+            "ends-in-grace",
+            await within(subject.grace_ms, lambda: attempt.stopped),
+            f"execute to end within {subject.grace_ms} ms of the abort",
+            "it is still running",
+            likely="a module must watch `signal`, and a command must obey SIGTERM",
+        )
+        left = (await attempt.wait()).left
+        expect("no-process-left", left, equals=[], what="processes that the job left running")
+        if not attempt.failure:
+            raise Skipped("inconclusive", "the job finished in spite of the abort, but within graceMs")
+
+
+@scenario("adapter.resume", catches="stale-lock")
+async def resume(subject: Subject) -> None:
+    """Killed mid-job, it succeeds on the next attempt."""
+    first = await working()
+    async with subject.open() as agent:
+        killed = await _midway(agent, first)
+        agent.kill()
+        if not (await killed.wait()).failure:
+            raise Skipped("inconclusive", "the job finished just before the kill")
+    async with subject.open() as agent:
+        with checking("returns", "the next attempt to return"):
+            second = await agent.execute(killed.job | {"attempt": 2})
+        likely = "a lock or a half-written record outlives the process"
+        require("succeeds", not second.failure, "the next attempt to succeed", second.failure, likely=likely)
+
+
+async def _midway(agent: Agent, first: Attempt) -> Attempt:
+    """A new job, about half done. The first run may have been slow, so earlier moments are tried too."""
+    for seconds in first.seconds / 2, first.seconds / 4, first.seconds / 8:
+        if 2 * seconds >= SHORTEST_TO_INTERRUPT:
+            attempt = agent.begin(agent.new_job())
+            if not await attempt.ends_in(seconds):
+                return attempt
+    raise Skipped("inconclusive", "the sample job finishes before it can be interrupted")
+
+
+@scenario("adapter.secrets", catches="embedded-key")
+async def secrets(subject: Subject) -> None:
+    """Its file and its contract hold neither the configured key nor a key assigned to the key's variable."""
+    likely = "the key belongs in the connector's environment alone; replace one that has been committed"
+    for place, content in subject.sources():
+        held = any(key.encode() in content.lower() for key in subject.keys)
+        require("no-configured-key", not held, "no copy of the key", f"one in {place}", likely=likely)
+        assigned = _ASSIGNED_KEY.search(content)
+        require("no-assigned-key", not assigned, "no key literal", f"one in {place}", likely=likely)
+    # What does not load may not be the files that were meant.
+    await loaded()

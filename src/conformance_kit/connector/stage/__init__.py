@@ -1,0 +1,1 @@
+"""What stands around a connector under test: a scripted gateway and a scripted agent."""

@@ -1,0 +1,160 @@
+"""The kit's end of the recording adapter: it notes each call, and says what the call does."""
+
+import json
+import shutil
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import anyio
+from anyio.abc import SocketStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from conformance_kit.connector.stage.moves import FINISH, HOLD, Kind, Move, returning
+from conformance_kit.engine.context import Context
+
+CONTRACT: dict[str, Any] = {
+    "inputSchema": {"type": "object", "properties": {"label": {"type": "string"}}, "required": ["label"]},
+    "outputSchema": {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
+    "sampleInput": {"label": "sample"},
+    "sampleOutput": {"text": "sample"},
+}
+_PUPPETS = Path(__file__).with_name("puppets")
+_LONGEST_GREETING = 8 * 1024 * 1024
+_HUNG_UP = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError)
+
+
+@dataclass
+class Run:
+    """One call of `execute`."""
+
+    given: dict[str, Any]
+    at: float = field(default_factory=time.monotonic)
+    released: anyio.Event = field(default_factory=anyio.Event)
+    #: The child that ignores SIGTERM is running.
+    lingering: bool = False
+    #: When the call, and every process that it started, had ended.
+    ended_at: float | None = None
+
+    @property
+    def gone(self) -> bool:
+        return self.ended_at is not None
+
+    def finish(self) -> None:
+        self.released.set()
+
+
+@dataclass
+class Job:
+    """The script for one job, and what became of it. The agent knows it by the label in its input."""
+
+    label: str
+    #: One for each attempt. Later attempts finish.
+    moves: Sequence[Move] = ()
+    acceptable: bool = True
+    id: str = ""
+    intent: dict[str, Any] = field(default_factory=dict)
+    status: dict[str, Any] = field(default_factory=dict)
+    previews: list[dict[str, Any]] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+
+    @property
+    def input(self) -> dict[str, Any]:
+        # Canonical JSON differs from the usual kind in its accents, its numbers and its order of keys.
+        return {"label": self.label, "é": [0.5, 1e-7], "\U0001f600": 1, "\ufb33": 2}
+
+    @property
+    def output(self) -> dict[str, Any]:
+        return {"text": f"réponse to {self.label}"}
+
+    @property
+    def state(self) -> str:
+        return str(self.status["state"])
+
+    @property
+    def final(self) -> bool:
+        return self.state not in ("offered", "funded", "running")
+
+    @property
+    def outcome(self) -> str:
+        """Such as "completed" or "failed (unfunded)"."""
+        error = self.status.get("error")
+        return f"{self.state} ({error['code']})" if error else self.state
+
+
+class Agent:
+    def __init__(self, directory: Path, context: Context) -> None:
+        self.directory = directory
+        self.ready = True
+        self.times_not_ready = 0
+        self.jobs: dict[str, Job] = {}
+        #: The environment and the arguments of the process that last made each kind of call.
+        self.surroundings: dict[str, tuple[dict[str, str], list[str]]] = {}
+        self._context = context
+        self._script = ["-I", "-S", str(directory / "agent.py")]
+        directory.mkdir(parents=True)
+        for name in "agent.py", "agent.cjs":
+            shutil.copyfile(_PUPPETS / name, directory / name)
+        probes = {"healthArgs": [*self._script, "health"], "canAcceptArgs": [*self._script, "canAccept"]}
+        (directory / "contract.json").write_text(json.dumps(CONTRACT | probes), encoding="utf-8")
+
+    def variables(self, kind: Kind) -> dict[str, str]:
+        if kind != "command":
+            name = "agent.py" if kind == "python" else "agent.cjs"
+            return {"THESIO_AGENT_MODULE": str(self.directory / name)}
+        return {
+            "THESIO_AGENT_COMMAND": sys.executable,
+            "THESIO_AGENT_ARGS_JSON": json.dumps([*self._script, "execute"]),
+            "THESIO_AGENT_CONTRACT_FILE": str(self.directory / "contract.json"),
+        }
+
+    async def serve(self, stream: SocketStream) -> None:
+        async with stream:
+            with suppress(*_HUNG_UP):
+                visit = json.loads(
+                    await BufferedByteReceiveStream(stream).receive_until(b"\n", _LONGEST_GREETING)
+                )
+                hook, given = visit["hook"], visit["argument"]
+                self.surroundings[hook] = visit["env"], visit["argv"]
+                self._context.record("connector", "agent", hook, given or "")
+                job = self._job_of(given)
+                if hook == "health":
+                    self.times_not_ready += not self.ready
+                    await self._send(stream, returning({"ready": self.ready}))
+                elif hook == "canAccept":
+                    job.previews.append(given)
+                    await self._send(stream, returning({"accepted": job.acceptable}))
+                else:
+                    await self._execute(stream, job, Run(given if isinstance(given, dict) else {}))
+
+    def _job_of(self, given: Any) -> Job:
+        with suppress(KeyError, TypeError):
+            return self.jobs[given["input"]["label"]]
+        return Job("a job that nobody submitted")
+
+    async def _execute(self, stream: SocketStream, job: Job, run: Run) -> None:
+        move = job.moves[len(job.runs)] if len(job.runs) < len(job.moves) else FINISH
+        job.runs.append(run)
+
+        async def direct() -> None:
+            if move is HOLD:
+                await run.released.wait()
+            with suppress(*_HUNG_UP):
+                await self._send(stream, returning(job.output) if move in (HOLD, FINISH) else move)
+
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(direct)
+            with suppress(*_HUNG_UP):
+                async for _ in stream:
+                    run.lingering = True
+            run.ended_at = time.monotonic()
+            self._context.record("agent", "connector", f"execute has ended for {job.label}")
+            tasks.cancel_scope.cancel()
+
+    async def _send(self, stream: SocketStream, move: Move) -> None:
+        self._context.record("agent", "connector", move["do"], move.get("value", ""))
+        await stream.send(json.dumps(move).encode() + b"\n")

@@ -1,0 +1,49 @@
+"""A connector's requests, and the answers that a scenario can give in the inbox's place."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Answer:
+    #: The `result` or `error` member of a JSON-RPC reply, or else bytes that are no such reply.
+    body: dict[str, Any] | bytes
+    status: int = 200
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """Empty unless the call succeeded."""
+        return self.body.get("result", {}) if isinstance(self.body, dict) else {}
+
+    def edited(self, **members: object) -> "Answer":
+        return Answer({"result": self.result | members}) if self.result else self
+
+
+def refusal(code: int, name: str, **data: object) -> Answer:
+    return Answer({"error": {"code": code, "message": name, "data": {"name": name, **data}}})
+
+
+#: The connection is closed instead.
+LOST = Answer(b"", status=0)
+UNAVAILABLE = Answer(b"Service Unavailable", status=503)
+
+
+@dataclass
+class Call:
+    method: str
+    params: dict[str, Any]
+    id: object
+    #: The value of its Authorization header.
+    session: str
+    body: bytes
+    #: Its request line and headers.
+    head: bytes
+    at: float = field(default_factory=time.monotonic)
+    answer: Answer | None = None
+    #: Just before the answer was written.
+    answered_at: float = 0
+
+    @property
+    def result(self) -> dict[str, Any]:
+        return self.answer.result if self.answer else {}

@@ -1,0 +1,134 @@
+"""The connector under test, as its processes and files show it."""
+
+import os
+import signal
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from conformance_kit.process import Child, open_child
+
+Fact = TypeVar("Fact")
+
+_SHELLS = {"sh", "dash", "bash", "zsh", "ash", "ksh"}
+#: Written by a language's runtime or launcher, not by the program.
+_CACHES = {"__pycache__", "node-compile-cache", ".npm"}
+
+
+class EmptyDisk:
+    """Fresh working, home and temporary directories, in which what a program writes can be told apart.
+
+    The first two hold links to the entries of the real ones, so that the command still finds its files.
+    """
+
+    def __init__(self, root: Path, command: str) -> None:
+        self._root = root
+        real = Path.cwd()
+        parents = real.parents[: command.count("..")]
+        self.cwd = root / "work" / real.relative_to(parents[-1] if parents else real)
+        for mirror, original in zip([self.cwd, *self.cwd.parents], [real, *parents], strict=False):
+            _link_entries(mirror, original)
+        _link_entries(root / "home", Path(os.path.expanduser("~")))
+        (root / "tmp").mkdir()
+        self.variables = {"HOME": str(root / "home"), "TMPDIR": str(root / "tmp")}
+
+    def files(self) -> list[str]:
+        paths = (Path(parent, name) for parent, _, names in os.walk(self._root) for name in names)
+        made = (path.relative_to(self._root) for path in paths if not path.is_symlink())
+        return sorted(str(path) for path in made if _CACHES.isdisjoint(path.parts))
+
+
+def _link_entries(mirror: Path, original: Path) -> None:
+    mirror.mkdir(parents=True, exist_ok=True)
+    with suppress(FileNotFoundError, PermissionError):
+        for entry in original.iterdir():
+            with suppress(FileExistsError):
+                (mirror / entry.name).symlink_to(entry)
+
+
+class Watchword:
+    """Looks for a word in a stream, whatever its case and however the stream is cut."""
+
+    def __init__(self, word: str) -> None:
+        self.seen = False
+        self._word = word.lower().encode()
+        self._tail = b""
+
+    def feed(self, chunk: bytes) -> None:
+        text = self._tail + chunk.lower()
+        self.seen |= self._word in text
+        self._tail = text[-len(self._word) :]
+
+
+class Program:
+    def __init__(self, child: Child, disk: EmptyDisk | None, key: Watchword) -> None:
+        self.child = child
+        #: False once the scenario expects it to end.
+        self.must_live = False
+        self._disk = disk
+        self._key = key
+
+    def terminate(self) -> None:
+        """SIGTERM to the program alone: not to its agents, nor to a shell that only waits for it."""
+        self.must_live = False
+        with suppress(psutil.Error):
+            process = psutil.Process(self.child.pid)
+            while process.name() in _SHELLS and (children := process.children()):
+                process = children[0]
+            process.terminate()
+
+    async def crash(self) -> None:
+        """SIGKILL to it and all that it started, as when its machine is lost."""
+        self.must_live = False
+        processes = self._tree()
+        await self.child.kill()
+        for process in processes:
+            with suppress(psutil.Error):
+                process.send_signal(signal.SIGKILL)
+
+    def listening(self) -> list[str]:
+        sockets = [item for items in self._each(psutil.Process.net_connections) for item in items]
+        return [":".join(map(str, item.laddr)) for item in sockets if item.status == psutil.CONN_LISTEN]
+
+    def command_lines(self) -> list[list[str]]:
+        return self._each(psutil.Process.cmdline)
+
+    def logged_key(self) -> bool:
+        self.child.catch_up_on_stderr()
+        return self._key.seen
+
+    def files_left(self) -> list[str]:
+        assert self._disk, "only an empty disk shows what was written"
+        return self._disk.files()
+
+    def _each(self, read: Callable[[psutil.Process], Fact]) -> list[Fact]:
+        facts = []
+        for process in self._tree():
+            with suppress(psutil.NoSuchProcess):
+                facts.append(read(process))
+        return facts
+
+    def _tree(self) -> list[psutil.Process]:
+        with suppress(psutil.NoSuchProcess):
+            if self.child.returncode is None:
+                top = psutil.Process(self.child.pid)
+                return [top, *top.children(recursive=True)]
+        return []
+
+
+@asynccontextmanager
+async def open_program(
+    command: str, env: Mapping[str, str], key: str, disk: EmptyDisk | None
+) -> AsyncIterator[Program]:
+    watchword = Watchword(key.removeprefix("0x"))
+    env = {**env, **(disk.variables if disk else {})}
+    cwd = disk.cwd if disk else None
+    async with open_child(command, env=env, cwd=cwd, merge_output=True, on_stderr=watchword.feed) as child:
+        program = Program(child, disk, watchword)
+        try:
+            yield program
+        finally:
+            await program.crash()

@@ -1,0 +1,77 @@
+"""The recording adapter, as a Python module and as a command.
+
+It decides nothing. Each call connects to the kit, says what it was given, and makes the move that comes
+back. The connection stays open for as long as the call, or any process that it started, is alive.
+"""
+
+import json
+import os
+import select
+import socket
+import sys
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+EXIT_RETRYABLE = 75
+SIGKILL = 9
+
+with open(os.path.join(HERE, "contract.json"), "rb") as file:
+    _contract = json.load(file)
+input_schema, output_schema = _contract["inputSchema"], _contract["outputSchema"]
+sample_input, sample_output = _contract["sampleInput"], _contract["sampleOutput"]
+
+
+class AgentError(Exception):
+    retryable = False
+
+
+def health() -> object:
+    return _visit("health", None)
+
+
+def can_accept(intent: object) -> object:
+    return _visit("canAccept", intent)
+
+
+def execute(job: object, *, signal: object) -> object:
+    return _visit("execute", job, signal)
+
+
+def _visit(hook: str, argument: object, signal: object = None) -> object:
+    with socket.socket(socket.AF_UNIX) as kit, kit.makefile("rb") as moves:
+        kit.connect(os.path.join(HERE, "kit.sock"))
+        greeting = {"hook": hook, "argument": argument, "env": dict(os.environ), "argv": sys.orig_argv}
+        kit.sendall(json.dumps(greeting).encode() + b"\n")
+        while not select.select([kit], [], [], 0.02)[0]:
+            if getattr(signal, "aborted", False):
+                raise AgentError("aborted")
+        move = json.loads(moves.readline() or '{"do": "raise"}')
+        if move["do"] == "return":
+            return move["value"]
+        if move["do"] == "linger":
+            _linger(kit)
+        print(move.get("log", ""), file=sys.stderr, flush=True)
+        if move["do"] == "crash":
+            os.kill(os.getpid(), SIGKILL)
+        if move["do"] == "chatter":
+            print("not JSON")
+            return sample_output
+        error = AgentError("the recording adapter was told to fail")
+        error.retryable = move.get("retryable", False)
+        raise error
+
+
+def _linger(kit: socket.socket) -> None:
+    """Starts a child that ignores SIGTERM, and ignores the abort signal. Both end when the kit hangs up."""
+    import subprocess
+
+    script = "trap '' TERM; echo lingering; read line"
+    subprocess.run(["/bin/sh", "-c", script], stdin=kit.fileno(), stdout=kit.fileno())
+
+
+if __name__ == "__main__":
+    try:
+        hook = sys.argv[-1]
+        given = None if hook == "health" else json.load(sys.stdin.buffer)
+        print(json.dumps(_visit(hook, given)))
+    except AgentError as failure:
+        sys.exit(EXIT_RETRYABLE if failure.retryable else 1)

@@ -1,0 +1,103 @@
+"""The adapter under test, as its flags describe it."""
+
+import os
+import secrets
+import shutil
+from collections import deque
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from conformance_kit.connector.driver import Agent
+from conformance_kit.connector.options import VARIABLES, AdapterOptions
+from conformance_kit.engine.context import Run, current
+from conformance_kit.engine.failures import Failed, UsageError
+from conformance_kit.process import TAIL_LINES
+from conformance_kit.tasks import background
+from provider_connector import adapters
+from provider_connector.adapters.command import read_json_file
+from provider_connector.wire.limits import Limits
+from provider_connector.wire.values import Json
+
+SAMPLE_RESOURCE = "research-agent.example.thesio"
+_LONGEST_KEY_FILE = 4096
+_SCHEMAS = ("inputSchema", "outputSchema")
+
+
+class Subject:
+    probe_ms = Limits.probe_ms
+    grace_ms = Limits.grace_ms
+
+    def __init__(self, options: AdapterOptions, run: Run) -> None:
+        self.name = options.module or options.command or ""
+        self.is_command = not options.module
+        manifest = _read_manifest(options.manifest) if options.manifest else {}
+        #: The manifest's two schemas.
+        self.manifest = {name: manifest[name] for name in _SCHEMAS} if manifest else None
+        # An agent may rightly turn down a resource that is not its own.
+        served = os.environ.get("THESIO_AGENT_RESOURCES", "").split(",")[0].strip()
+        self._resource = str(manifest.get("resourceAddress") or served or SAMPLE_RESOURCE)
+        #: The digits of each key that the environment configures.
+        self.keys = _configured_keys()
+        run.secrets.update(self.keys, map(str.upper, self.keys))
+        self._spec = _read_spec(options)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Agent]:
+        """Loads the adapter afresh, and ends its processes with the block."""
+        context = current()
+        marker = f"CONFORMANCE_AGENT_{secrets.token_hex(8).upper()}"
+        adapter = adapters.make_adapter(self._spec, adapters.agent_environment(context.env() | {marker: "1"}))
+        log: deque[str] = deque(maxlen=TAIL_LINES)
+        adapter.on_stderr = log.append
+        context.watch_stderr(lambda: log)
+        try:
+            async with adapter, background() as tasks:
+                yield Agent(adapter, self._resource, marker, tasks, context)
+        except adapters.ContractError as error:
+            raise Failed("an adapter with a sound contract", str(error), check="loads") from None
+
+    def sources(self) -> Iterator[tuple[str, bytes]]:
+        """The adapter's own text, by the name of its place."""
+        spec = self._spec
+        if isinstance(spec, adapters.ModuleSpec):
+            paths = [spec.path]
+        else:
+            yield "its arguments", os.fsencode(" ".join(spec.args))
+            paths = [spec.command, spec.contract_file, *map(Path, filter(os.path.isfile, spec.args))]
+        for path in paths:
+            try:
+                yield str(path), path.read_bytes()
+            except OSError as error:
+                raise Failed(f"{path} to be readable", str(error.strerror), check="readable") from None
+
+
+def _read_spec(options: AdapterOptions) -> adapters.ModuleSpec | adapters.CommandSpec:
+    variables = {variable: getattr(options, name) or "" for name, variable in VARIABLES.items()}
+    if options.command:
+        variables[VARIABLES["command"]] = os.path.abspath(shutil.which(options.command) or options.command)
+    try:
+        return adapters.read_spec({**os.environ, **variables})
+    except adapters.ConfigError as error:
+        message = str(error)
+        for name, variable in VARIABLES.items():
+            message = message.replace(variable, f"--{name.replace('_', '-')} ({variable})")
+        raise UsageError(message) from None
+
+
+def _read_manifest(path: Path) -> Json:
+    try:
+        manifest = read_json_file(path)
+    except ValueError as error:
+        raise UsageError(f"--manifest {path}: {error}") from None
+    if not isinstance(manifest, dict) or not manifest.keys() >= set(_SCHEMAS):
+        raise UsageError(f"--manifest {path}: it is not an object with {' and '.join(_SCHEMAS)}")
+    return manifest
+
+
+def _configured_keys() -> list[str]:
+    texts = [os.environ.get("THESIO_PROVIDER_PRIVATE_KEY", "")]
+    with suppress(KeyError, OSError), open(os.environ["CONNECTOR_KEY_FILE"], "rb") as file:
+        texts.append(file.read(_LONGEST_KEY_FILE).decode(errors="replace"))
+    keys = (text.strip().lower().removeprefix("0x") for text in texts)
+    return [key for key in keys if len(key) == 64 and key.isascii()]

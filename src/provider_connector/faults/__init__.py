@@ -1,0 +1,1 @@
+"""Adapters and connectors with one deliberate fault each, which the suites' `prove` commands must catch."""
