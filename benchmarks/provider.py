@@ -1,14 +1,13 @@
 """The provider suite's time in step delays, and how it grows with the length of a history."""
 
 import json
-import statistics
 import subprocess
-import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from benchmarks.rows import Row
+from benchmarks.timing import Cost, cost
 
 STEP_MS = 200
 FLAGS = ("--bad-key", "bad-key", "--ask-phrase", "ask me")
@@ -26,13 +25,9 @@ def provider(step_ms: int) -> Iterator[str]:
             process.terminate()
 
 
-def run(url: str, key: str, *flags: str) -> float:
-    """Seconds for the whole command, its start included."""
-    began = time.perf_counter()
-    subprocess.run(
-        ["provider-conformance", "--url", url, "--key", key, *flags], check=True, capture_output=True
-    )
-    return time.perf_counter() - began
+def run(url: str, key: str, *flags: str, runs: int = 1) -> Cost:
+    """The whole command, its start included."""
+    return cost("provider-conformance", "--url", url, "--key", key, *flags, runs=runs)
 
 
 def fill(url: str, key: str, turns: int) -> None:
@@ -52,11 +47,14 @@ def measure(unit: float) -> Iterator[Row]:
             ("everything, one agent", EVERY_FLAG, 32),
             ("everything, two agents", (*EVERY_FLAG, "--agent", "alpha", "--agent", "beta"), 18),
         ):
-            steps = run(url, f"tenant-{work[-3:].strip()}", *flags) * 1000 / STEP_MS
+            steps = run(url, "tenant", *flags).seconds * 1000 / STEP_MS
             yield Row(f"Provider suite, {work}", steps, "step delays", at_most=target)
-    seconds = []
+    costs = []
     with provider(0) as url:
         for turns in 400, 4000:
             fill(url, f"tenant-{turns}", turns)
-            seconds.append(statistics.median(run(url, f"tenant-{turns}", *FLAGS) for _ in range(3)))
-    yield Row("Provider suite, 24,000 events of history against 2,400", seconds[1] / seconds[0], "times", 12)
+            costs.append(run(url, f"tenant-{turns}", *FLAGS, runs=3))
+    short, long = costs
+    work = "Provider suite, 24,000 events of history"
+    yield Row(f"{work} against 2,400", long.seconds / short.seconds, "times", at_most=12)
+    yield Row(f"{work}, peak memory", long.megabytes, "MB", at_most=150)

@@ -38,11 +38,11 @@ def started(*command, env=None):
 
 
 @contextmanager
-def serving(app):
+def serving(app, **tls):
     listener = socket.create_server(("127.0.0.1", 0))
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     config = uvicorn.Config(
-        app, log_level="critical", lifespan="off", interface="asgi3", timeout_graceful_shutdown=0
+        app, log_level="critical", lifespan="off", interface="asgi3", timeout_graceful_shutdown=0, **tls
     )
     server = uvicorn.Server(config)
     thread = threading.Thread(target=server.run, args=([listener],))

@@ -2,6 +2,7 @@ import itertools
 import json
 import random
 import socket
+import subprocess
 
 import anyio
 import pytest
@@ -50,6 +51,18 @@ def test_no_selection_makes_an_unreachable_endpoint_green(closed_port):
 def test_tls_error(reference):
     id, _, observed = only_finding(judge(reference.replace("http", "https")))
     assert id == "reachable" and "TLS" in observed
+
+
+def test_a_certificate_is_checked_against_the_trust_store(tmp_path, monkeypatch):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True)
+    with serving(spy := Spy(), ssl_keyfile=key, ssl_certfile=certificate) as plain:
+        url = plain.replace("http", "https")
+        assert "CERTIFICATE_VERIFY_FAILED" in only_finding(judge(url))[2]
+        assert spy.calls == []
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert judge(url, Settings(edition=1)).ok
 
 
 def test_a_server_that_never_answers():

@@ -1,6 +1,7 @@
 import json
 import socket
 import subprocess
+from datetime import UTC, datetime
 
 import anyio
 import httpx2
@@ -170,36 +171,30 @@ def test_a_taken_port_is_one_line():
 
 @pytest.mark.anyio
 async def test_200_streams_at_once_are_neither_lost_nor_mixed():
-    """Each turn pauses for ten minutes, so all are open together until the server is stopped."""
-    seen, opened = {}, anyio.Event()
+    texts, moments = {}, []
 
-    async def speak(http, url, number):
-        params = {"agentId": "alpha", "turnId": f"t{number}", "message": {"text": f"plain {number}"}}
+    async def post(number, method, **params):
         headers = {"Authorization": f"Bearer k{number % 20}"}
-        async with http.stream("POST", url, json=envelope("agent.send", params), headers=headers) as response:
-            text = ""
-            async for chunk in response.aiter_text():
-                if len(events := events_in(text := text + chunk)) == 2:
-                    seen[number] = events
-                    if len(seen) == 200:
-                        opened.set()
-                    await opened.wait()
-                    return
+        return await http.post(url, json=envelope(method, {"agentId": "alpha", **params}), headers=headers)
 
-    with (
-        started("reference-provider", "--port", "0", "--step-delay-ms", "600000") as url,
-        anyio.fail_after(120),
-    ):
+    async def speak(number):
+        response = await post(number, "agent.send", turnId=f"t{number}", message={"text": f"plain {number}"})
+        texts[number] = response.text
+        moments.append(datetime.now(UTC))
+
+    with started("reference-provider", "--port", "0", "--step-delay-ms", "4000") as url:
         limits = httpx2.Limits(max_connections=None)
-        async with httpx2.AsyncClient(limits=limits, trust_env=False, verify=False, timeout=None) as http:
+        async with httpx2.AsyncClient(limits=limits, trust_env=False, verify=False, timeout=120) as http:
             async with anyio.create_task_group() as tasks:
                 for number in range(200):
-                    tasks.start_soon(speak, http, url, number)
-            request = envelope("agent.history", {"agentId": "alpha"})
-            history = await http.post(url, json=request, headers={"Authorization": "k3"})
-    assert all(events[0]["turnId"] == f"t{number}" for number, events in seen.items())
-    said = {event["text"] for event in history.json()["result"]["events"] if "kind" in event}
-    assert said == {f"plain {number}" for number in range(3, 200, 20)}
+                    tasks.start_soon(speak, number)
+            history = (await post(3, "agent.history")).json()["result"]["events"]
+    streams = [events_in(texts[number]) for number in range(200)]
+    assert max(datetime.fromisoformat(events[0]["at"]) for events in streams) < min(moments), "all were open"
+    assert [events[0]["turnId"] for events in streams] == [f"t{number}" for number in range(200)]
+    assert all(kinds(events) == ["turn_started", None, "turn_completed"] for events in streams)
+    said = sorted(event["text"] for event in history if "kind" in event)
+    assert (said, len(history)) == (sorted(f"plain {number}" for number in range(3, 200, 20)), 20)
 
 
 def call(provider, method, key="k", **params):

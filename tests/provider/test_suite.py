@@ -11,7 +11,7 @@ from conformance_kit.provider import wire
 from conformance_kit.provider.suite import SUITE
 from reference_provider.faults import legal
 from reference_provider.scripts import TRIGGERED
-from tests.provider.support import ALL_FLAGS, FLAGS, command, judge, with_status
+from tests.provider.support import ALL_FLAGS, FLAGS, Spy, command, judge, serving, with_status
 
 ORIGINAL_IDS = """reachable https credential-rejected tenant-isolation agent-list agent-list-authenticated
 agent-mutations unknown-method streams-sse terminal-frame cancel-supported early-cancel input-required
@@ -100,6 +100,16 @@ def test_selection_changes_no_verdict(variants):
     assert statuses(1, shard=(1, 2)) | statuses(2, shard=(2, 2), jobs=1) == whole
     for id in "stream.terminal", "history-paging", "summary.latest":
         assert statuses(id, only=(id,)) == {id: whole[id]}
+
+
+def test_a_history_longer_than_the_walk_passes():
+    spy = Spy()
+    transcript = spy.provider.tenant_of("proof-tenant-1").agents["alpha"].transcript
+    for number in range(9000):
+        transcript.append({"kind": "text_delta" if number % 7 else "user_message", "text": str(number)})
+    with serving(spy) as url:
+        report = judge(url)
+    assert report.ok and "transcript.pages" in with_status(report, "passed")
 
 
 def test_a_second_run_on_the_same_tenant_passes(variants):

@@ -39,14 +39,13 @@ class Client:
         self._ids = itertools.count(1)
         try:
             self._url = httpx2.URL(options.url.rstrip("/"))
-            self._http = httpx2.AsyncClient(
-                # A proxy from the environment would carry a plain request, key and all, off this machine.
-                trust_env=not options.is_loopback,
-                verify=options.is_https,  # Loading the trust store is slow, and plain HTTP has no use for it.
-                timeout=None,
-                # Shorter than servers keep an idle connection, so that none is closed under a request.
-                limits=httpx2.Limits(max_connections=None, keepalive_expiry=1),
-            )
+            # Shorter than servers keep an idle connection, so that none is closed under a request.
+            limits = httpx2.Limits(max_connections=None, keepalive_expiry=1)
+            # Loading the trust store is slow, and plain HTTP has no use for it.
+            verify = options.is_https
+            # With a transport given, no proxy from the environment can carry a key off this machine.
+            direct = httpx2.AsyncHTTPTransport(verify=verify, limits=limits) if options.is_loopback else None
+            self._http = httpx2.AsyncClient(transport=direct, verify=verify, limits=limits, timeout=None)
         except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
             raise UsageError(f"cannot make an HTTP client for --url: {error}") from None
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Awaitable, Callable, Iterable
+import itertools
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from conformance_kit.engine.checks import require
+from conformance_kit.engine.checks import checking, require
 from conformance_kit.engine.context import current
 from conformance_kit.engine.failures import Failed, Skipped
 from conformance_kit.engine.recordings import Recording, recording
 from conformance_kit.engine.selection import select, take_shard
 from conformance_kit.engine.suite import Scenario, scenario
+from conformance_kit.engine.values import contrast, same
 from conformance_kit.provider.evidence import Exchange, Turn, brief
 from conformance_kit.provider.protocol import TERMINALS, Json
 
@@ -167,6 +169,17 @@ def result_of(exchange: Exchange, check: str = "answered") -> Json:
 
 def refused(check: str, exchange: Exchange, *codes: str) -> None:
     holds(check, exchange.code in codes, f"the error {' or '.join(codes)}", exchange)
+
+
+def same_events(check: str, seen: Sequence[Json], wanted: Sequence[Json], what: str) -> None:
+    """Fails at the first event that differs, and shows it whole."""
+    with checking(check):
+        for number, (got, due) in enumerate(itertools.zip_longest(seen, wanted), 1):
+            if not same(got, due):
+                expected, observed = ("nothing" if event is None else brief(event) for event in (due, got))
+                if expected == observed:
+                    expected, observed = contrast(due, got)
+                raise Failed(f"{what}; as event {number} of {len(wanted)}, {expected}", observed)
 
 
 def streamed(turn: Turn) -> None:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 #: A walk's `limit` is chosen to need about this many pages, and it gives up at the second number.
 PAGES_WANTED = 6
 MAX_PAGES = 40
+LARGEST_PAGE = 200
 #: How many agents, beside those that were sent turns, are searched for what should not be there.
 BYSTANDERS = 3
 
@@ -46,7 +47,7 @@ async def reading(session: Session, agent: str) -> Reading:
     played = [turn for turn in await turns.all_turns() if turn.agent == agent]
     before, whole = await history(limit=1), await history()
     size = len(whole.events)
-    limit = max(2, math.ceil(size / PAGES_WANTED))
+    limit = min(max(2, math.ceil(size / PAGES_WANTED)), LARGEST_PAGE)
     pages = [await history(limit=limit)]
     cursors = set()
     while len(pages) < MAX_PAGES and len(pages[-1].events) <= limit:

@@ -14,6 +14,7 @@ from conformance_kit.provider.judging import (
     judge_each,
     result_of,
     rule,
+    same_events,
 )
 from conformance_kit.provider.protocol import (
     Json,
@@ -97,7 +98,7 @@ async def events(session: Session) -> None:
                 if aligned.shared:
                     raise Skipped("inconclusive", SHARED)
                 turn.record()
-            expect("same-events", kept, equals=said, what=f"what {turn} streamed")
+            same_events("same-events", kept, said, f"history to hold what {turn} streamed")
 
 
 @rule(
@@ -166,9 +167,8 @@ async def pages(session: Session) -> None:
             expected = f"no nextBefore after {len(reading.pages)} pages, for {len(whole.events)} events"
             holds("ends", further, expected, last)
         seen, wanted = overlap(paged, at_once) if truncated or unfinished else (paged, at_once)
-        expect(
-            "add-up", seen, equals=wanted, what=f"the history of {reading.agent}, in pages of {reading.limit}"
-        )
+        what = f"pages of {reading.limit} that add up to the history of {reading.agent}"
+        same_events("add-up", seen, wanted, what)
 
 
 @rule(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from conformance_kit.engine.checks import expect, require, should
+from conformance_kit.engine.checks import require, should
 from conformance_kit.engine.failures import Skipped
 from conformance_kit.engine.values import same
 from conformance_kit.provider import calls, turns
@@ -17,6 +17,7 @@ from conformance_kit.provider.judging import (
     lost_events_hint,
     result_of,
     rule,
+    same_events,
     streamed,
     terminates_once,
 )
@@ -141,7 +142,7 @@ async def history_matches_stream(session: Session) -> None:
     else:
         tail, expected = kept[-len(said) :], said
     greeting.history.record()
-    expect("same-events", tail, equals=expected, what="the streamed events")
+    same_events("same-events", tail, expected, "history to end with the streamed events")
 
 
 @original(
