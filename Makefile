@@ -23,6 +23,7 @@ prove: .venv/.dev browser
 	provider-conformance prove
 	adapter-conformance prove
 	connector-conformance prove
+	python examples/mcp/suite.py prove
 
 bench: .venv/.dev
 	python -m benchmarks.run

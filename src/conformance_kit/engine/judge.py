@@ -83,7 +83,7 @@ class Judge:
                 after_message=context.failed_after,
                 messages=_exchanges(seen[-MESSAGES_SHOWN:], attempt.started, redact),
                 stderr=_stderr(context, STDERR_SHOWN, redact),
-                rerun=self._rerun.command(scenario.id),
+                rerun=self._rerun.command(scenario.id, redact),
             )
             facts |= {
                 "status": "failed" if context.failure else "warning",
