@@ -23,6 +23,8 @@ class AdapterOptions:
     contract: str | None = flag("The command's contract file.", default=None, metavar="FILE")
     args_json: str | None = flag("The command's arguments, as a JSON array.", default=None, metavar="JSON")
     manifest: Path | None = flag("The manifest whose schemas it must have.", default=None, metavar="FILE")
+    #: Jobs with different ids cannot disturb each other. That is known only of the kit's own agents.
+    isolated: bool = False
 
     def __post_init__(self) -> None:
         # The environment counts only as a whole, so that it never mixes with an adapter named by flags.

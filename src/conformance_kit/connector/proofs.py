@@ -78,9 +78,11 @@ async def agent(name: str, *, as_command: bool = False) -> AsyncIterator[Adapter
         source, manifest = f"{directory}/agent.py", Path(directory, "manifest.json")
         if as_command:
             contract, arguments = f"{directory}/contract.json", json.dumps([source])
-            yield AdapterOptions(command=sys.executable, contract=contract, args_json=arguments)
+            yield AdapterOptions(
+                command=sys.executable, contract=contract, args_json=arguments, isolated=True
+            )
         else:
-            yield AdapterOptions(module=source, manifest=manifest)
+            yield AdapterOptions(module=source, manifest=manifest, isolated=True)
 
 
 def adapter_proof() -> Proof[AdapterOptions]:

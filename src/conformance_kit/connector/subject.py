@@ -30,6 +30,7 @@ class Subject:
 
     def __init__(self, options: AdapterOptions, run: Run) -> None:
         self.name = options.module or options.command or ""
+        self.isolated = options.isolated
         self.is_command = not options.module
         manifest = _read_manifest(options.manifest) if options.manifest else {}
         #: The manifest's two schemas.

@@ -39,7 +39,7 @@ async def _share_subject(options: AdapterOptions, run: Run) -> AsyncIterator[Sub
 
 @asynccontextmanager
 async def _connect_subject(subject: Subject, context: Context) -> AsyncIterator[Subject]:
-    context.declare(Declared(subject.name))
+    context.declare(Declared(subject.name, isolated=subject.isolated))
     yield subject
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from conformance_kit.connector.stage.calls import Answer, Call
 from conformance_kit.connector.stage.moves import HOLD
@@ -11,6 +11,7 @@ from conformance_kit.engine.checks import expect, require
 from conformance_kit.engine.suite import scenario
 
 if TYPE_CHECKING:
+    from conformance_kit.connector.stage.agent import Job
     from conformance_kit.connector.stage.stage import Bench, Stage
 
 
@@ -67,6 +68,20 @@ async def drift(bench: Bench) -> None:
 async def readiness(bench: Bench) -> None:
     """When health fails during a poll, it accepts, declines and leases nothing until health recovers."""
     async with bench.stage() as stage:
+        listed: list[Job] = []
+
+        async def fall_ill(call: Call, answer: Answer) -> Answer:
+            """The first time that a job is listed, it is in the state that its label names."""
+            for item in answer.result.get("items", []):
+                if (job := stage.agent.jobs[item["intent"]["input"]["label"]]) not in listed:
+                    stage.agent.ready, stage.agent.times_not_ready = False, 0
+                    listed.append(job)
+                    if job.label == "funded":
+                        await stage.accept_elsewhere(item)
+                    return answer.edited(items=[item | {"state": job.label}])
+            return answer
+
+        stage.gateway.edit("inbox/poll", fall_ill)
         await stage.start()
         for state in "offered", "funded":
             await _waits_for_health(stage, state)
@@ -74,19 +89,8 @@ async def readiness(bench: Bench) -> None:
 
 async def _waits_for_health(stage: Stage, state: str) -> None:
     agent, gateway = stage.agent, stage.gateway
-    listed: list[Any] = []
-
-    async def fall_ill(call: Call, answer: Answer) -> Answer:
-        if listed or not answer.result.get("items"):
-            return answer
-        listed.extend(answer.result["items"])
-        agent.ready, agent.times_not_ready = False, 0
-        if state == "funded":
-            await stage.accept_elsewhere(listed[0])
-        return answer.edited(items=[listed[0] | {"state": state}])
-
-    gateway.edit("inbox/poll", fall_ill)
     job = await stage.submit(state)
+    await stage.until(f"{state}-listed", lambda: not agent.ready, "a poll that lists the job")
 
     def steps() -> list[str]:
         return [call.method for call in gateway.seen("intent/accept intent/decline job/lease", job)]

@@ -244,7 +244,7 @@ class Stage:
     def _situation(self) -> str:
         jobs = [f'the job "{job.label}" is {job.outcome}' for job in self.agent.jobs.values() if job.status]
         last = [f"the last request was {call.method}" for call in self.gateway.calls[-1:]]
-        return "; ".join(["none", *jobs[-2:], *last])
+        return f"none ({'; '.join([*jobs[-2:], *last]) or 'no request came'})"
 
     async def running(self, job: Job) -> Run:
         await self.all_running("running", [job], 1)

@@ -1,0 +1,218 @@
+"""Connectors with one fault each: `python -m provider_connector.faults.connectors NAME`.
+
+Each is a subclass of one part of the connector, named for its fault, and takes that part's place.
+"""
+
+import dataclasses
+import os
+import secrets
+import socket
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import anyio
+
+from conformance_kit.process import Child
+from provider_connector.adapters import Abort, AgentFailure
+from provider_connector.attempt import Attempt
+from provider_connector.config import Config
+from provider_connector.connector import Connector
+from provider_connector.gateway import Gateway, Lease, Offer
+from provider_connector.service import Service
+from provider_connector.wire.client import Client
+from provider_connector.wire.errors import Incompatible, Refusal, Unavailable
+from provider_connector.wire.values import Json
+
+
+class GuessConfig(Service):
+    def read_config(self, variables: Mapping[str, str]) -> Config:
+        ignored = {"THESIO_AGENT_MODULE": ""} if variables.get("THESIO_AGENT_COMMAND") else {}
+        return super().read_config({**variables, **ignored})
+
+
+class SkipDiscovery(Client):
+    def check_discovery(self, found: Json) -> None:
+        pass
+
+
+class NewJobsOnly(Gateway):
+    old: list[str] | None = None
+
+    async def poll(self, most: int, skip: list[str], wait_ms: int) -> list[Offer]:
+        if self.old is None:
+            self.old = [offer.job_id for offer in await super().poll(self.limits.max_items, [], 0)]
+        return await super().poll(most, skip + self.old, wait_ms)
+
+
+class TrustHash(Gateway):
+    def forgery(self, offer: Offer) -> str | None:
+        return None
+
+
+class CopySchemaHash(Connector):
+    async def handle(self, offer: Offer) -> str | None:
+        self.schema_hash = offer.intent["schemaHash"]
+        return await super().handle(offer)
+
+
+class HealthOnce(Connector):
+    asked = False
+
+    async def wait_until_ready(self) -> None:
+        if not self.asked:
+            await super().wait_until_ready()
+            self.asked = True
+
+
+class AcceptFirst(Connector):
+    async def decide(self, offer: Offer) -> str:
+        await self.accept(offer)
+        return await super().decide(offer)
+
+
+class RunOnAccept(Connector):
+    async def accept(self, offer: Offer) -> str:
+        if (state := await super().accept(offer)) != "funded":
+            await _run_unleased(self, offer)
+        return state
+
+
+class Greedy(Connector):
+    def free_slots(self) -> int:
+        return super().free_slots() + 1
+
+
+class NoHeartbeat(Attempt):
+    async def keep_lease(self) -> None:
+        await anyio.sleep_until(self.lease.ends_at)
+        self.lease_ended()
+
+
+class IgnoreCancel(Attempt):
+    def cancel_requested(self) -> None:
+        pass
+
+
+class KillParentOnly(Service):
+    def main(self) -> int:
+        def signal_parent(self: Child, number: int) -> bool:
+            if alive := self.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.kill(self.pid, number)
+            return alive
+
+        Child.signal_group = signal_parent  # type: ignore[method-assign]
+        return super().main()
+
+
+class Zombie(Attempt):
+    def lease_ended(self) -> None:
+        pass
+
+
+class NewClaimId(Client):
+    async def send(self, method: str, params: Json, token: str | None = None) -> Json:
+        fresh = {"claimId": secrets.token_hex(16)} if method == "job/lease" else {}
+        return await super().send(method, params | fresh, token)
+
+
+class RerunOnRetry(Attempt):
+    async def report(self, outcome: Any) -> str:
+        client = self.gateway.client
+        try:
+            report = {"jobId": self.lease.job_id, "fence": self.lease.fence, "output": outcome}
+            return str((await client.send("job/complete", report, client.token))["state"])
+        except Unavailable:
+            # The job has completed, so the next heartbeat would otherwise cut the second run short.
+            with anyio.CancelScope(shield=True):
+                outcome = await self.adapter.execute(self.job(), Abort())
+            return await super().report(outcome)
+
+
+class OfferedOnly(Connector):
+    def may_lease(self, offer: Offer, state: str) -> bool:
+        return offer.state == "offered" and super().may_lease(offer, state)
+
+
+class NewJobId(Attempt):
+    def job(self) -> Json:
+        return super().job() | {"jobId": f"job_{secrets.token_hex(16)}"}
+
+
+class RunWithoutLease(Connector):
+    async def handle(self, offer: Offer) -> str | None:
+        try:
+            return await super().handle(offer)
+        except Refusal:
+            await _run_unleased(self, offer)
+            raise
+
+
+class NoReauth(Client):
+    def session_ended(self, token: str) -> None:
+        pass
+
+
+class HotRetry(Client):
+    async def wait_to_retry(self, method: str, trouble: Unavailable, retry: int, longest: float) -> None:
+        pass
+
+
+class ExitOnError(Client):
+    async def wait_to_retry(self, method: str, trouble: Unavailable, retry: int, longest: float) -> None:
+        raise Incompatible(f"{method} failed: {trouble}")
+
+
+class ForwardAnything(Attempt):
+    def check_output(self, output: Any) -> None:
+        pass
+
+
+class DieWithAgent(Attempt):
+    async def report(self, outcome: Any) -> str:
+        if isinstance(outcome, AgentFailure) and outcome.code == "agent_crashed":
+            os._exit(1)
+        return await super().report(outcome)
+
+
+class DropOnTerm(Connector):
+    async def drain(self) -> None:
+        self.config = dataclasses.replace(self.config, drain_ms=0)
+        await super().drain()
+
+
+class LeakEnv(Service):
+    def read_config(self, variables: Mapping[str, str]) -> Config:
+        return dataclasses.replace(super().read_config(variables), agent_env=dict(variables))
+
+
+class LogKey(Service):
+    async def serve(self, config: Config) -> None:
+        print(f"serving {config.url} with the key {config.key}", file=sys.stderr)
+        await super().serve(config)
+
+
+class OpenPort(Service):
+    def main(self) -> int:
+        with socket.create_server(("127.0.0.1", 0)):
+            return super().main()
+
+
+async def _run_unleased(connector: Connector, offer: Offer) -> None:
+    await Attempt(connector.gateway, connector.adapter, offer, Lease(offer.job_id, 1, 0)).work()
+
+
+def service_with(fault: type) -> Service:
+    service = fault() if issubclass(fault, Service) else Service()
+    if issubclass(fault, Attempt):
+        fault = type("WithFaultyAttempts", (Connector,), {"attempt_class": fault})
+    for part, slot in (Client, "client_class"), (Gateway, "gateway_class"), (Connector, "connector_class"):
+        if issubclass(fault, part):
+            setattr(service, slot, fault)
+    return service
+
+
+if __name__ == "__main__":
+    sys.exit(service_with(globals()[sys.argv[1].title().replace("-", "")]).main())
