@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from conformance_kit.engine.failures import Failed, Skipped
+from conformance_kit.engine.values import same
 from conformance_kit.provider import calls, turns
 from conformance_kit.provider.calls import chosen_agents, together
 from conformance_kit.provider.evidence import Exchange, Key, Turn
@@ -35,8 +36,8 @@ class Reading:
     pages: list[Exchange]
     #: A window that holds exactly the whole transcript.
     exact: Exchange | None
-    #: The newest event before the whole was read, and after the last page.
-    newest: tuple[Exchange, Exchange]
+    #: The newest events were the same before the whole was read and after the last page.
+    steady: bool
 
 
 @evidence("reading", "transcript.pages")
@@ -45,7 +46,7 @@ async def reading(session: Session, agent: str) -> Reading:
         return await session.call("agent.history", {"agentId": agent, **params})
 
     played = [turn for turn in await turns.all_turns() if turn.agent == agent]
-    before, whole = await history(limit=1), await history()
+    before, whole = await history(limit=20), await history()
     size = len(whole.events)
     limit = min(max(2, math.ceil(size / PAGES_WANTED)), LARGEST_PAGE)
     pages = [await history(limit=limit)]
@@ -57,7 +58,8 @@ async def reading(session: Session, agent: str) -> Reading:
         cursors.add(cursor)
         pages.append(await history(limit=limit, before=cursor))
     exact = await history(limit=size) if 0 < size <= 1000 else None
-    return Reading(agent, played, whole, limit, pages, exact, (before, await history(limit=1)))
+    steady = same(before.events, (await history(limit=20)).events)
+    return Reading(agent, played, whole, limit, pages, exact, steady)
 
 
 @evidence("readings", "")

@@ -8,6 +8,8 @@ from conformance_kit.engine.values import same
 from conformance_kit.provider.evidence import Exchange, Turn
 from conformance_kit.provider.protocol import DELTAS, OUTPUT, Json, kind_of
 
+SHARED = "someone else was using the agent: choose an idle one with --agent"
+
 
 def stored(events: Iterable[Json]) -> list[Json]:
     """Without live-only and unknown kinds, and with each run of deltas merged into its first."""
@@ -37,6 +39,13 @@ def overlap(cut: Sequence[Json], whole: Sequence[Json]) -> tuple[Sequence[Json],
 def ends_with(history: Exchange, turn: Turn) -> bool:
     said = output(turn.send.events)
     return same(stored(history.events)[-len(said) :], said)
+
+
+def holds_in_order(history: Exchange, turn: Turn) -> bool:
+    """History has all of the turn's output as it was streamed, perhaps with other events in between."""
+    remaining = iter(history.events)
+    said = (event for event in turn.send.events if kind_of(event) in OUTPUT)
+    return all(any(same(event, kept) for kept in remaining) for event in said)
 
 
 def mentions(history: Exchange, marker: str | None) -> bool:

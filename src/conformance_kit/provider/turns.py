@@ -10,10 +10,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from conformance_kit.engine.failures import Skipped
+from conformance_kit.engine.values import same
 from conformance_kit.provider.calls import UNKNOWN_FIELDS, chosen_agents, together
 from conformance_kit.provider.evidence import Exchange, Turn
 from conformance_kit.provider.judging import evidence, unless_failing
 from conformance_kit.provider.protocol import TERMINALS, Json, kind_of
+from conformance_kit.provider.transcripts import ends_with, holds_in_order, spoken_after
 
 if TYPE_CHECKING:
     from conformance_kit.provider.client import OnEvent
@@ -61,6 +63,8 @@ class Greeting:
     history: Exchange
     #: The newest window of one event, and the one before it.
     pages: list[Exchange]
+    #: Someone else was seen to use the agent, so the history may hold their events among ours.
+    shared: bool
 
 
 @evidence("greeting", "terminal-frame")
@@ -78,7 +82,21 @@ async def greeting(session: Session) -> Greeting:
             pages.append(
                 await session.call("agent.history", {"agentId": agent, "limit": 1, "before": cursor})
             )
-    return Greeting(turn, history, pages)
+        repeated = len(pages) == 2 and same(pages[0].events, pages[1].events)
+        crowded = not ends_with(history, turn) and holds_in_order(history, turn)
+        shared = spoken_after(history, turn) or ((repeated or crowded) and await _others_speak(session, turn))
+    return Greeting(turn, history, pages, shared)
+
+
+async def _others_speak(session: Session, turn: Turn) -> bool:
+    """Watches briefly for another's message. One whose turn began just before ours is not yet in view."""
+    import anyio
+
+    for pause in 0, 0.05, 0.15, 0.4:
+        await anyio.sleep(pause)
+        if spoken_after(await session.call("agent.history", {"agentId": turn.agent, "limit": RECENT}), turn):
+            return True
+    return False
 
 
 async def working_agent(session: Session) -> str:

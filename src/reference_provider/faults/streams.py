@@ -53,7 +53,7 @@ async def _endless(events: Events) -> AsyncIterator[bytes]:
 
 async def _buffered(events: Events) -> AsyncIterator[bytes]:
     whole = b"".join([frame(event) async for event in events])
-    await anyio.sleep(1.05 if b"context_compact" in whole else 0)
+    await anyio.sleep(1.05 if b"context_compact" in whole else 0.3)
     yield whole
 
 

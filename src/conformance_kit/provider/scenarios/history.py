@@ -20,6 +20,7 @@ from conformance_kit.provider.protocol import (
     Json,
 )
 from conformance_kit.provider.transcripts import (
+    SHARED,
     align,
     mentions,
     output,
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from conformance_kit.provider.session import Session
 
 BASICS = "history history-matches-stream"
-SHARED = "someone else was using the agent: choose an idle one with --agent"
 
 
 def _whole(reading: readings.Reading) -> Exchange:
@@ -53,7 +53,12 @@ async def complete(session: Session) -> None:
         paged, at_once = _joined(reading), stored(whole.events)
         more = bool(at_once) and len(paged) > len(at_once) and same(*overlap(at_once, paged))
         ended = "nextBefore" not in reading.pages[-1].result
-        holds("all-events", admitted or not (more and ended), "all that the pages hold", whole)
+        holds(
+            "all-events",
+            admitted or not (more and ended and reading.steady),
+            "all that the pages hold",
+            whole,
+        )
 
 
 @rule(
@@ -151,7 +156,7 @@ async def pages(session: Session) -> None:
     """The pages add up to the whole history, with no gap or overlap, and they end."""
     for reading in await readings.readings():
         whole, last = _whole(reading), reading.pages[-1]
-        if not same(*(newest.events for newest in reading.newest)):
+        if not reading.steady:
             raise Skipped("inconclusive", SHARED)
         for page in reading.pages:
             result_of(page)
@@ -182,7 +187,7 @@ async def last_page(session: Session) -> None:
     for reading in await readings.readings():
         whole = _whole(reading)
         holds("without-limit", "nextBefore" not in whole.result, "no nextBefore without a limit", whole)
-        if whole.result.get("truncated") is True or not same(*(it.events for it in reading.newest)):
+        if whole.result.get("truncated") is True or not reading.steady:
             continue
         exact = reading.exact
         if exact and same(exact.events, whole.events):

@@ -30,10 +30,10 @@ from conformance_kit.provider.protocol import (
     kind_of,
 )
 from conformance_kit.provider.transcripts import (
+    SHARED,
     ends_with,
     output,
     overlap,
-    spoken_after,
     stored,
 )
 
@@ -135,8 +135,8 @@ async def history_matches_stream(session: Session) -> None:
     said, kept = output(greeting.turn.send.events), stored(greeting.history.events)
     if not said:
         raise Skipped("inconclusive", "the turn had only events that history may leave out")
-    if not ends_with(greeting.history, greeting.turn) and spoken_after(greeting.history, greeting.turn):
-        raise Skipped("inconclusive", "someone else was using the agent: choose an idle one with --agent")
+    if not ends_with(greeting.history, greeting.turn) and greeting.shared:
+        raise Skipped("inconclusive", SHARED)
     if greeting.history.result.get("truncated") is True and 0 < len(kept) <= len(said):
         tail, expected = overlap(kept, said)
     else:
@@ -162,7 +162,9 @@ async def history_paging(session: Session) -> None:
     older = greeting.pages[1]
     holds("older-page", older.events, "an event before the cursor", older)
     sent = [event for event in greeting.turn.send.events if kind_of(event) in OUTPUT]
-    repeats = any(len(events) > 1 and same(events[-1], events[-2]) for events in (whole, sent))
+    repeats = greeting.shared or any(
+        len(events) > 1 and same(events[-1], events[-2]) for events in (whole, sent)
+    )
     holds("moves-back", repeats or not same(older.events[0], newest.events[0]), "an older event", older)
 
 

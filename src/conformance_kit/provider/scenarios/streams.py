@@ -46,7 +46,7 @@ TURN_OWNERS = {
     "padded": "request.unknown-fields",
 }
 #: Events that come within this many seconds came at once.
-BURST = 0.005
+BURST = 0.02
 #: A turn that lasts this long after a cancel's reply was not just about to end.
 CLEARLY_LATER = 0.025
 
@@ -71,14 +71,21 @@ async def opens(session: Session) -> None:
     await judge_each(await turns.all_turns(), judge, owner)
 
 
+def _held_for(turn: Turn) -> float:
+    """How long a stream was silent before all of it came at once, or 0 if it came bit by bit."""
+    times = turn.send.stream.arrivals if turn.send.stream else []
+    return times[0] - turn.send.sent_at if times and times[-1] - times[0] < BURST else 0
+
+
 @rule("stream.incremental", "P21", catches="buffered-stream")
 async def incremental(session: Session) -> None:
     """Output should be sent as it is produced. Arrival times are only a hint, so this warns at most."""
-    turn = max(await opened(), key=lambda turn: len(turn.send.events))
-    times = turn.send.stream.arrivals if turn.send.stream else []
-    waited = times[0] - turn.send.sent_at
-    held_back = len(times) >= 4 and waited >= 1 and times[-1] - times[0] < BURST
-    observed = f"{turn}: nothing for {waited:.1f} s, then all {len(times)} events at once"
+    played = await opened()
+    longest = max(played, key=lambda turn: len(turn.send.events))
+    # One slow turn can be a hiccup of the network or of this machine, so the agent's others must agree.
+    waits = [_held_for(turn) for turn in played if turn.agent == longest.agent and len(turn.send.events) >= 4]
+    held_back = len(waits) > 1 and min(waits) >= 0.25 and _held_for(longest) >= 1
+    observed = f"{longest}: nothing for {_held_for(longest):.1f} s, then all its events at once"
     should("spread", not held_back, "events as they happen", observed, likely="a proxy buffers the response")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from conformance_kit.engine.checks import expect, require, should
-from conformance_kit.engine.failures import Skipped
+from conformance_kit.engine.failures import Failed, Skipped
 from conformance_kit.provider import readings, turns
 from conformance_kit.provider.evidence import Exchange, Turn, brief
 from conformance_kit.provider.judging import (
@@ -20,6 +20,7 @@ from conformance_kit.provider.protocol import (
     Json,
     is_text,
 )
+from conformance_kit.provider.transcripts import SHARED, align
 
 if TYPE_CHECKING:
     from conformance_kit.provider.session import Session
@@ -82,7 +83,14 @@ async def latest(session: Session) -> None:
             seen = {key: pulled.get(key) for key in wanted}
             expect("as-pushed", seen, equals=wanted, what=f"the recap of {turn}")
 
-    await judge_each([turn for turn in await _summarised() if not turn.recap.problem], judge)
+    pulled_after = [turn for turn in await _summarised() if not turn.recap.problem]
+    shared = any(align(reading.turns, reading.whole).shared for reading in await readings.readings())
+    try:
+        await judge_each(pulled_after, judge)
+    except Failed:
+        if shared:
+            raise Skipped("inconclusive", SHARED) from None
+        raise
 
 
 @rule("summary.per-agent", "P51", catches="one-recap-for-all", yields_to="agent-list agents.ids recap")
