@@ -1,6 +1,6 @@
 """Maps each rule of the provider protocol to the scenarios that judge it."""
 
-from conformance_kit.provider.suite import SUITE
+from conformance_kit.provider.suite import PROVIDER_SUITE
 from docs.generate import codes, table
 
 #: P1 onwards, in order.
@@ -83,7 +83,7 @@ def render() -> str:
     rows = []
     for number, line in enumerate(RULES.splitlines(), 1):
         rule, (level, _, text) = f"P{number}", line.partition(" ")
-        covering = [item for item in SUITE.scenarios if rule in item.covers]
+        covering = [item for item in PROVIDER_SUITE.scenarios if rule in item.covers]
         judged = codes(item.id for item in covering if not item.manual)
         unseen = [f"`{item.id}`: {item.manual}" for item in covering if item.manual]
         unseen += [PARTLY_SEEN[rule]] if rule in PARTLY_SEEN else []

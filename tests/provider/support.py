@@ -16,7 +16,7 @@ from starlette.requests import Request
 from conformance_kit.engine.runner import run_suite
 from conformance_kit.engine.settings import Settings
 from conformance_kit.provider.proof import EVERY_FLAG
-from conformance_kit.provider.suite import SUITE
+from conformance_kit.provider.suite import PROVIDER_SUITE
 from reference_provider.endpoint import respond
 from reference_provider.provider import Provider
 
@@ -90,7 +90,7 @@ class Spy:
 def judge(url, settings=None, **options):
     """Runs the suite in this process, with every flag but --agent."""
     options = dataclasses.replace(EVERY_FLAG, **{"url": url, "agent": (), **options})
-    return anyio.run(run_suite, SUITE, options, settings or Settings())
+    return anyio.run(run_suite, PROVIDER_SUITE, options, settings or Settings())
 
 
 def with_status(report, status):

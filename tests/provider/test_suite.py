@@ -13,7 +13,7 @@ from conformance_kit.engine.settings import Settings
 from conformance_kit.provider import wire
 from conformance_kit.provider.calls import together
 from conformance_kit.provider.proof import EVERY_FLAG
-from conformance_kit.provider.suite import SUITE
+from conformance_kit.provider.suite import PROVIDER_SUITE
 from reference_provider.faults import legal
 from reference_provider.scripts import TRIGGERED
 from tests.provider.support import ALL_FLAGS, FLAGS, Spy, command, judge, serving, with_status
@@ -25,8 +25,10 @@ tool-pairing recap no-fabricated-stats unknown-fields rate-limiting credential-n
 
 
 def test_the_catalogue():
-    assert [item.id for item in SUITE.scenarios if item.edition == 1] == ORIGINAL_IDS.split()
-    assert {rule for item in SUITE.scenarios for rule in item.covers} == {f"P{n}" for n in range(1, 54)}
+    assert [item.id for item in PROVIDER_SUITE.scenarios if item.edition == 1] == ORIGINAL_IDS.split()
+    assert {rule for item in PROVIDER_SUITE.scenarios for rule in item.covers} == {
+        f"P{n}" for n in range(1, 54)
+    }
 
 
 def test_listing_imports_no_heavy_library():
@@ -124,7 +126,7 @@ def test_runs_that_share_an_agent_raise_no_false_alarm(reference):
 
     async def run():
         options = dataclasses.replace(EVERY_FLAG, url=reference, key="one-key-twice", agent=())
-        reports.append(await run_suite(SUITE, options))
+        reports.append(await run_suite(PROVIDER_SUITE, options))
 
     anyio.run(together, run, run)
     assert [with_status(report, "failed") for report in reports] == [{}, {}]

@@ -1,8 +1,8 @@
 """The command `provider-conformance`."""
 
 from conformance_kit import cli
-from conformance_kit.provider.suite import SUITE
+from conformance_kit.provider.suite import PROVIDER_SUITE
 
 
 def main() -> None:
-    cli.main(SUITE)
+    cli.main(PROVIDER_SUITE)

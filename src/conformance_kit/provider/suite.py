@@ -54,7 +54,7 @@ def event_schema() -> Json:
     return schema()
 
 
-SUITE: Suite[Options, Session] = Suite(
+PROVIDER_SUITE: Suite[Options, Session] = Suite(
     name="provider",
     command="provider-conformance",
     summary="Checks a machine provider over HTTP. The defaults are safe on a production endpoint.",
