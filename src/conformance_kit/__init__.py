@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from conformance_kit.cli import Command as Command
     from conformance_kit.cli import main as main
+    from conformance_kit.connector.suites import ADAPTER_SUITE as ADAPTER_SUITE
+    from conformance_kit.connector.suites import CONNECTOR_SUITE as CONNECTOR_SUITE
     from conformance_kit.engine.baseline import Baseline as Baseline
     from conformance_kit.engine.baseline import read_baseline as read_baseline
     from conformance_kit.engine.checks import checking as checking
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from conformance_kit.mostra.serve import serve_harness as serve_harness
     from conformance_kit.mostra.serve import serve_harness_async as serve_harness_async
     from conformance_kit.mostra.suite import MOSTRA_SUITE as MOSTRA_SUITE
+    from conformance_kit.provider.suite import PROVIDER_SUITE as PROVIDER_SUITE
     from conformance_kit.pytest_plugin.items import conformance_tests as conformance_tests
     from conformance_kit.rpc import RpcError as RpcError
     from conformance_kit.stdio.suite import stdio_suite as stdio_suite
@@ -52,6 +55,8 @@ if TYPE_CHECKING:
 
 _NAMES_BY_MODULE = {
     "cli": "Command main",
+    "connector.suites": "ADAPTER_SUITE CONNECTOR_SUITE",
+    "provider.suite": "PROVIDER_SUITE",
     "engine.baseline": "Baseline read_baseline",
     "engine.checks": "checking expect present require should until",
     "engine.context": "Context Declared",

@@ -1,0 +1,122 @@
+"""Verdicts and clean-up under strain: `python -m benchmarks.stress [--rounds N] [PART...]`."""
+
+import argparse
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import psutil
+
+import provider_connector
+
+MARKER = f"STRESS_{os.getpid()}"
+
+
+@contextmanager
+def running(*command: str) -> Iterator[subprocess.Popen[str]]:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            yield child
+        finally:
+            child.kill()
+
+
+@contextmanager
+def suite_command(name: str) -> Iterator[list[str]]:
+    if name == "provider":
+        with running("reference-provider", "--port", "0") as server:
+            url = next(word for word in server.stdout.readline().split() if word.startswith("http"))
+            keys = ["--key", "first-tenant", "--other-key", "second-tenant", "--bad-key", "bad-key"]
+            yield ["provider-conformance", "--url", url, *keys, "--ask-phrase", "ask me", "--mutate"]
+        return
+    agent = next(Path(provider_connector.__file__).with_name("examples").glob("*agent.py"))
+    yield {
+        "mostra": ["mostra-conformance", "--host", "mostra-conformance-reference-host"],
+        "adapter": ["adapter-conformance", "--module", str(agent)],
+        "connector": ["connector-conformance", "--connector", "provider-connector"],
+    }[name]
+
+
+def run(name: str, *flags: str, interrupt: tuple[float, int] | None = None) -> tuple[int, dict, list[str]]:
+    """The exit code, the report, and whatever the run left behind."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch, suite_command(name) as command:
+        env = os.environ | {"TMPDIR": scratch, MARKER: "1"}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen([*command, "--json", *flags], env=env, text=True, **pipes) as kit:
+            if interrupt:
+                # Until the run has a directory, it has started nothing and has nothing to report.
+                while kit.poll() is None and not list(Path(scratch).glob("mc-*")):
+                    time.sleep(0.002)
+                time.sleep(interrupt[0])
+                kit.send_signal(interrupt[1])
+            stdout, stderr = kit.communicate()
+        left = [path.name for path in Path(scratch).glob("mc-*")] + ["a traceback"] * ("Traceback" in stderr)
+    for process in psutil.process_iter(["environ", "cmdline"]):
+        if MARKER in (process.info["environ"] or {}):
+            left.append(" ".join(process.info["cmdline"]))
+    return kit.returncode, json.loads(stdout or "{}"), left
+
+
+def statuses(report: dict) -> dict[str, str]:
+    return {outcome["id"]: outcome["status"] for outcome in report.get("outcomes", [])}
+
+
+def steady(name: str, rounds: int) -> Iterator[str]:
+    """With every core busy, at the default number of jobs and at 32 in turn, no status changes."""
+    expected = statuses(run(name)[1])
+    with ExitStack() as busy:
+        for _ in range(os.cpu_count() or 1):
+            busy.enter_context(running(sys.executable, "-c", "while True: pass"))
+        for number in range(rounds):
+            code, report, left = run(name, *["--jobs", "32"] * (number % 2))
+            changed = [item for item in report.get("outcomes", []) if item["status"] != expected[item["id"]]]
+            if code or changed or left:
+                reasons = [(item["id"], item["status"], item.get("reason")) for item in changed]
+                yield f"round {number}: exit {code}, changed {reasons}, left {left}"
+
+
+def interrupted(name: str, rounds: int) -> Iterator[str]:
+    """A signal at a random moment gives a partial report without failures, and leaves nothing."""
+    chance = random.Random(name)
+    whole = run(name)[1]
+    for _ in range(rounds):
+        moment = (
+            chance.uniform(0, 0.8 * whole["durationMs"] / 1000),
+            chance.choice([signal.SIGINT, signal.SIGTERM]),
+        )
+        code, report, left = run(name, interrupt=moment)
+        found = statuses(report)
+        # A run may end before its signal comes.
+        sound = report and (code == 130 if report["interrupted"] else report["ok"])
+        if not sound or left or "failed" in found.values() or list(found) != list(statuses(whole)):
+            yield f"{moment}: exit {code}, {[id for id in found if found[id] == 'failed']}, left {left}"
+
+
+def main() -> int:
+    suites = ("mostra", "provider", "adapter", "connector")
+    parts = {f"{trial.__name__}-{name}": (trial, name) for trial in (steady, interrupted) for name in suites}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--rounds", type=int, default=30)
+    arguments = parser.parse_args()
+    faults = 0
+    for part in arguments.parts or parts:
+        trial, name = parts[part]
+        before = faults
+        for fault in trial(name, arguments.rounds):
+            faults += 1
+            print(f"{part}: {fault}", flush=True)
+        print(f"{part}: {arguments.rounds} rounds, {faults - before} faults", flush=True)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
