@@ -28,6 +28,8 @@ from tests.engine.driver import TOY, outcomes, refusal, toy, write_baseline
         (["--timeout", "nan"], "above 0"),
         (["--since", "HEAD"], "--since needs --baseline"),
         (["--junit", "/dev/null/x.xml"], "cannot write"),
+        (["--junit", "--since=HEAD"], "--junit has no value: the flag --since follows"),
+        (["--key", "--fail-fast"], "--key has no value"),
         (["--bogus"], "No such option"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 import types
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,6 +103,11 @@ def parameters(group: type) -> list[inspect.Parameter]:
 
 def build(group: type[Group], values: dict[str, Any]) -> Group:
     given = {name: values[name] for name in flags_of(group) if values.get(name) is not None}
+    for name, value in given.items():
+        # With an empty shell variable, `--junit $FILE --verify` would drop --verify without a word.
+        for word in map(str, value if isinstance(value, list) else [value]):
+            if swallowed := re.match(r"--[a-z][a-z-]*(?==|$)", word):
+                raise UsageError(f"{flag_name(name)} has no value: the flag {swallowed[0]} follows it")
     for field in dataclasses.fields(group):  # type: ignore[arg-type]
         if field.metadata and field.default is dataclasses.MISSING and given.get(field.name, "") == "":
             raise UsageError(f"{flag_name(field.name)} is required: {field.metadata['flag'].help}")
