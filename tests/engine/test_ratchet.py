@@ -244,3 +244,9 @@ def test_prune_and_adopt_always_pass_the_guard(history, command, target):
         old = edited(old, edit)
     new = edited(old, (command, target))
     assert ratchet.compare(old, new, EDITIONS, "HEAD").problems(run(target, new).outcomes) == []
+
+
+def test_a_check_of_the_clean_up_does_not_move_a_pin(file):
+    write_baseline(file, {"alpha.two": "known"}, failsAt={"alpha.two": "third"})
+    baseline_command("prune", file, plan={"alpha.two": "fail:first", "clean-up": "third"})
+    assert json.loads(file.read_text())["failsAt"] == {"alpha.two": "third"}

@@ -52,6 +52,8 @@ async def connect(options, context):
     context.declare(declared)
     context.record("kit", "toy", "hello", {"key": options.key})
     yield plan
+    if "clean-up" in plan:
+        expect(plan["clean-up"], 1, equals=1)
 
 
 async def act(plan, id):

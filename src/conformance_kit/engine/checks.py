@@ -101,7 +101,9 @@ def checking(check: str, expected: str = "") -> Iterator[None]:
         failure.check = failure.check or name
         raise
     else:
-        context.held[name] = None
+        # The clean-up after a failure makes checks too, under names that the body never reached.
+        if context.failure is None:
+            context.held[name] = None
     finally:
         context.open_checks.remove(entry)
 
