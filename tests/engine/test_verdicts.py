@@ -101,6 +101,7 @@ def test_long_values_are_shown_where_they_differ():
         ({"alpha.two": "skip:environment"}, 0, "skipped"),
         ({"alpha.two": "harness"}, 1, "failed"),
         ({"alpha.two": "bug"}, 2, "failed"),
+        ({"alpha.two": "exit"}, 2, "failed"),
         ({"start": "fails"}, 1, "failed"),
         ({"alpha.two": "fail:second", "ports": []}, 1, "expected-failure"),
     ],

@@ -69,6 +69,8 @@ async def act(plan, id):
             raise Failed("a reply", "junk", check="framing", cause="harness")
         case ["bug"]:
             raise KeyError("oops")
+        case ["exit"]:
+            sys.exit(0)
         case ["warn"]:
             should("polite", False, "a greeting", "none")
         case ["say", text]:

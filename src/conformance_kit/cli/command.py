@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
@@ -71,6 +71,8 @@ class Command:
         self.app.command(name)(function)
 
     def main(self, arguments: Sequence[str] | None = None) -> NoReturn:
+        # Python has None for a stream that was closed before it started.
+        sys.stdout, sys.stderr = sys.stdout or _nowhere(), sys.stderr or _nowhere()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
@@ -78,7 +80,10 @@ class Command:
             sys.stdout.flush()
         except (KeyboardInterrupt, typer.Abort):
             code = 130
-        except Exception as error:
+        except SystemExit as error:
+            # Typer turns a broken pipe into exit code 1, which would read as a verdict.
+            code = self._complain(error.__context__ or error)
+        except BaseException as error:
             code = self._complain(first_leaf(error))
         sys.exit(code)
 
@@ -88,12 +93,11 @@ class Command:
         elif isinstance(error, typer.TyperException):
             text = error.format_message()
         elif isinstance(error, OSError):
-            # Else Python tries stdout again as it exits, and complains a second time.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             text = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
         else:
             text = f"a fault in the kit: {describe_bug(error)}"
-        print(printable(f"{self.suite.command}: {text}"), file=sys.stderr)
+        _last_words(sys.stdout, "")
+        _last_words(sys.stderr, printable(f"{self.suite.command}: {text}") + "\n")
         return 2
 
     def _action(self, module: str, function: str, *groups: type, **arguments: Any) -> Callable[..., int]:
@@ -116,6 +120,18 @@ class Command:
 
 
 _parameters = functools.cache(parameters)
+
+
+def _nowhere() -> TextIO:
+    return open(os.devnull, "w", encoding="utf-8")
+
+
+def _last_words(stream: TextIO, text: str) -> None:
+    try:
+        print(text, end="", file=stream, flush=True)
+    except OSError:
+        # Else Python tries the stream again as it exits, and changes the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _refuse_early_flags(context: typer.Context) -> int:

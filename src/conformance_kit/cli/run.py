@@ -44,8 +44,7 @@ def merge(suite: Suite[Any, Any], values: dict[str, Any]) -> int:
     ]
     with _reporting(build(Outputs, values), None, inputs=values["reports"]) as listeners:
         for event in (*story, events.RunFinished(report)):
-            for listener in listeners:
-                listener(event)
+            events.tell(listeners, event)
     return report.exit_code
 
 

@@ -46,3 +46,15 @@ class RunFinished:
 
 Event = RunStarted | Notice | AttemptStarted | AttemptEnded | ScenarioJudged | RunFinished
 Listener = Callable[[Event], None]
+
+
+def tell(listeners: Sequence[Listener], event: Event) -> None:
+    """One that fails, as on a closed pipe or a full disk, does not cost the others their reports."""
+    errors = []
+    for listener in listeners:
+        try:
+            listener(event)
+        except Exception as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]

@@ -34,9 +34,10 @@ async def open_run(
         yield run
     finally:
         with anyio.CancelScope(shield=True):
-            if not settings.leave_daemons and (names := await end_marked(run.marker)):
-                run.notice(f"ended processes that outlived their scenario: {', '.join(names)}")
+            names = [] if settings.leave_daemons else await end_marked(run.marker)
         remove_tree(run.directory)
+        if names:
+            run.notice(f"ended processes that outlived their scenario: {', '.join(names)}")
 
 
 async def end_marked(marker: str) -> list[str]:

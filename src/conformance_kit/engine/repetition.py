@@ -107,7 +107,7 @@ class Repetition:
                                 context.declare(Declared(self.suite.name))
                             try:
                                 attempt.value = await body(target)
-                            except Exception as error:
+                            except (Exception, SystemExit) as error:
                                 note(error)
                             working = False
                 except Exception as error:

@@ -82,8 +82,7 @@ class _Runner:
         self.only_harness_failures = True
 
     def emit(self, event: Event) -> None:
-        for listener in self.listeners:
-            listener(event)
+        events.tell(self.listeners, event)
 
     def notice(self, text: str) -> None:
         self.emit(events.Notice(self.judge.redact(text)))

@@ -1,0 +1,40 @@
+"""Trouble on the kit's own machine never reads as a verdict on the target."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.engine.driver import TOY
+
+
+def into_a_closed_pipe(stream, *arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as pipe:
+        return subprocess.run([*TOY, *arguments], **{stream: pipe}, timeout=60).returncode
+
+
+def test_a_closed_stdout_pipe_is_no_verdict_and_costs_no_other_report(tmp_path):
+    assert into_a_closed_pipe("stdout", "--plan", "{}", "--json", "--junit", tmp_path / "j.xml") == 2
+    assert "alpha.one" in (tmp_path / "j.xml").read_text()
+
+
+def test_a_closed_stderr_pipe_is_no_verdict_and_leaves_nothing_behind(tmp_path):
+    assert (
+        into_a_closed_pipe(
+            "stderr", "--plan", json.dumps({"alpha.one": f"escape:{tmp_path}/s"}), "--jobs", "1"
+        )
+        == 2
+    )
+    _, directory = json.loads((tmp_path / "s").read_text())
+    assert not Path(directory).exists()
+
+
+@pytest.mark.parametrize(("action", "code"), [("pass", 0), ("fail:first", 1)])
+def test_the_verdict_needs_neither_stdout_nor_stderr(action, code):
+    closing = ["sh", "-c", 'exec "$@" >&- 2>&-', "sh"]
+    done = subprocess.run([*closing, *TOY, "--json", "--plan", json.dumps({"alpha.one": action})], timeout=60)
+    assert done.returncode == code
