@@ -2,7 +2,7 @@
 
 import re
 
-from tests.mostra.running import host_on, kit, python
+from tests.mostra.running import HOST, host_on, kit, python
 
 SECRET_VALUES = {"from-the-home-store", "s3cret-from-the-host", "kept-private-123", "k-0123456789"}
 SCENARIOS = "home.privacy,ports.secrets,ports.addressing,remote.relay"
@@ -28,3 +28,12 @@ def test_no_secret_is_written(tmp_path):
     assert "host.secret.read" in written
     assert [secret for secret in issued | SECRET_VALUES if secret in written] == []
     assert re.findall(r'(?:ticket|session|csrf|token)\\*"?[=:] ?\\*"?[0-9A-Z]{20}', written) == []
+
+
+def test_a_note_that_quotes_a_shims_log_holds_no_secret():
+    logs_requests = (
+        'while read -r line; do case $line in *secret/set*) echo "got $line" >&3;; esac; echo "$line"; done'
+    )
+    done = kit("--host", f"exec 3>&1; {logs_requests} | {HOST}", "--only", "home.privacy", "--json")
+    assert '"value":"[redacted]"' in done.stderr
+    assert "kept-private-123" not in done.stdout + done.stderr

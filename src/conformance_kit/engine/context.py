@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from conformance_kit.engine.failures import Failed
+from conformance_kit.engine.redaction import Redactor
 from conformance_kit.engine.settings import Settings
 from conformance_kit.engine.transcript import Transcript
 
@@ -113,6 +114,10 @@ class Context:
     def secret(self, value: str) -> None:
         """Redacts a value from this scenario's output, wherever and whenever it appears."""
         self.secrets.add(value)
+
+    def notice(self, text: str, *, topic: str | None = None) -> None:
+        """Like `Run.notice`, for text that quotes the target, and so may hold this scenario's secrets."""
+        self.run.notice(Redactor(self.secrets)(text), topic=topic)
 
     def watch_stderr(self, last_lines: Callable[[], Sequence[str]]) -> None:
         """Names a source of log lines to show beside a failure. It is read after the clean-up."""

@@ -208,7 +208,7 @@ class StdioTarget:
             self._silence.observed += ", and its reply came only once its stdin was closed"
             self._silence.likely = f"{_NOT_FLUSHED}, and answer each line as it arrives"
         if self.noise and not self._peer.spoiled_reply():
-            run.notice(
+            self.context.notice(
                 f"the {self.name} writes lines that are not protocol to stdout; they are ignored, but"
                 f" belong on stderr: {self.noise[0]}",
                 topic=f"{self.name}-noise",
