@@ -95,3 +95,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
     )
     assert (done.returncode, file.read_bytes(), list(tmp_path.iterdir())) == (2, before, [file])
     assert "cannot write" in done.stderr
+
+
+def test_one_point_zero_is_the_number_one():
+    assert parse_baseline(b'{"schemaVersion": 1.0, "expectedFailures": {}}', "b.json").schema_version == 1

@@ -88,6 +88,7 @@ TOLERATED = {
     "blank-lines": after("\n\r\n \t"),
     "byte-by-byte": byte_by_byte,
     "unknown-members": with_member(b'{"a":[1.5,null]}'),
+    "floats": lambda reply: sound(json.loads(json.dumps(reply, sort_keys=True), parse_int=float)),
     "notifications": after('{"jsonrpc":"2.0","method":"log","params":{}}'),
     "requests": after('{"jsonrpc":"2.0","id":1,"method":"ask"}'),
     "repeated-replies": lambda reply: (sound(reply), sound(reply)),

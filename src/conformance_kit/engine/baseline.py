@@ -6,11 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
 from conformance_kit.engine.documents import Document, parse_document, read_bytes
 from conformance_kit.engine.failures import UsageError
 from conformance_kit.engine.suggestions import nearest
+from conformance_kit.engine.values import whole
 
 MAX_BYTES = 8 * 2**20
 
@@ -39,8 +40,8 @@ class Baseline(Document):
     model_config = ConfigDict(extra="forbid")
 
     json_schema: str | None = Field(default=None, alias="$schema")
-    # Not Literal[1], which would take true and 1.0.
-    schema_version: int = Field(ge=1, le=1)
+    # Not Literal[1], which would take true.
+    schema_version: Annotated[int, Field(ge=1, le=1), BeforeValidator(whole)]
     expected_failures: dict[str, Text] = Field(description="A reason for each scenario id.")
     fails_at: dict[str, Text] = Field(default={}, description="The only check at which each may fail.")
     requires: Requires = Field(default_factory=Requires)

@@ -6,6 +6,11 @@ from collections.abc import Mapping
 SHORT = 160
 
 
+def whole(value: object) -> object:
+    """JSON has one kind of number, and some encoders write 1 as 1.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def show(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=repr)
 

@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from conformance_kit.engine.values import whole
 from conformance_kit.mostra.diagnostics import diagnostic as diagnostic
 from conformance_kit.mostra.diagnostics import protocol_error as protocol_error
 from conformance_kit.mostra.diagnostics import refusal as refusal
@@ -50,11 +51,6 @@ def _not_null(value: object, info: ValidationInfo) -> object:
     return value
 
 
-def _whole(value: object) -> object:
-    # JSON has one kind of number, and some encoders write 1 as 1.0.
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
 def _is_none(value: object) -> bool:
     return value is None
 
@@ -68,7 +64,7 @@ def _without_null(schema: dict[str, Any]) -> None:
 Omittable = Annotated[
     Value | None, BeforeValidator(_not_null), Field(exclude_if=_is_none, json_schema_extra=_without_null)
 ]
-Whole = Annotated[int, BeforeValidator(_whole)]
+Whole = Annotated[int, BeforeValidator(whole)]
 
 
 class Model(BaseModel):

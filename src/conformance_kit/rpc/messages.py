@@ -123,8 +123,9 @@ def _read_response(value: dict[str, Any]) -> Response | str:
     if "result" in value:
         return 'it has both "result" and "error"; leave one out, even if it is null'
     match value["error"]:
-        case {"code": int(code), "message": str(message)} as error if not isinstance(code, bool):
-            return Response(id, None, RpcError(code, message, error.get("data")))
+        # JSON has one kind of number, and some encoders write -32000 as -32000.0.
+        case {"code": code, "message": str(message)} as error if type(code) in (int, float) and code % 1 == 0:
+            return Response(id, None, RpcError(int(code), message, error.get("data")))
     return '"error" is not an object with an integer "code" and a string "message"'
 
 
