@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 
@@ -161,11 +162,11 @@ async def open_child(
         async with DescriptorStream(from_stdout, to_stdin) as stdio, background() as tasks:
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
-                    command,
+                    _as_bytes(command) if isinstance(command, str) else [*map(_as_bytes, command)],
                     stdin=stdin,
                     stdout=stderr if merge_output else stdout,
                     stderr=stderr,
-                    env=env,
+                    env={name: _as_bytes(value) for name, value in env.items()},  # type: ignore[misc]
                     cwd=cwd,
                     start_new_session=True,
                 )
@@ -179,6 +180,11 @@ async def open_child(
                     await child.end()
                 finally:
                     child._stop_draining(from_stderr)
+
+
+def _as_bytes(text: str) -> bytes:
+    """Text from JSON or from a library call may be more than an ASCII locale can encode."""
+    return text.encode(sys.getfilesystemencoding().replace("ascii", "utf-8"), "surrogateescape")
 
 
 def _has_living_member(group: int) -> bool:

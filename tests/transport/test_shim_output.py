@@ -125,3 +125,11 @@ def test_a_limit_is_refused_under_a_memory_cap(habit):
     capped = [sys.executable, "-c", cap + "os.execvp(sys.argv[1], sys.argv[1:])"]
     finished = run(*capped, *shlex.split("mostra-conformance --only session. --host"), miniature(habit))
     assert_named(finished, NAMED_AT_ONCE[habit])
+
+
+def test_a_command_and_its_variables_may_have_accents_in_an_ascii_locale():
+    host = f'test "$WHO" = Lövelace && {miniature("sound")}'
+    call = f"run_conformance({host!a}, only='session.process-models', host_env={ {'WHO': 'Lövelace'}!a})"
+    script = f"from conformance_kit import run_conformance; exit({call}.exit_code)"
+    locale = ["LC_ALL=C", "PYTHONUTF8=0", "PYTHONCOERCECLOCALE=0"]
+    assert run("env", *locale, sys.executable, "-c", script).code == 0
