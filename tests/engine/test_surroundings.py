@@ -2,12 +2,13 @@
 
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.engine.driver import TOY
+from tests.engine.driver import TOY, refusal, toy
 
 
 def into_a_closed_pipe(stream, *arguments):
@@ -38,3 +39,11 @@ def test_the_verdict_needs_neither_stdout_nor_stderr(action, code):
     closing = ["sh", "-c", 'exec "$@" >&- 2>&-', "sh"]
     done = subprocess.run([*closing, *TOY, "--json", "--plan", json.dumps({"alpha.one": action})], timeout=60)
     assert done.returncode == code
+
+
+def test_a_full_disk_is_named_and_is_nobodys_bug():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    done = toy("--only", "beta.", plan={"beta.one": "write"}, preexec_fn=limit)
+    assert "this machine cannot go on: File too large" in refusal(done)

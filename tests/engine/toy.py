@@ -71,6 +71,8 @@ async def act(plan, id):
             raise KeyError("oops")
         case ["exit"]:
             sys.exit(0)
+        case ["write"]:
+            (context.directory / "file").write_bytes(bytes(100_000))
         case ["warn"]:
             should("polite", False, "a greeting", "none")
         case ["say", text]:

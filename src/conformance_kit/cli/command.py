@@ -14,7 +14,7 @@ from typing import Annotated, Any, NoReturn, TextIO
 import typer
 
 from conformance_kit.cli.flags import Filters, Guard, Outputs, Plain, Running, flag_name, parameters
-from conformance_kit.engine.failures import UsageError, describe_bug, first_leaf
+from conformance_kit.engine.failures import UsageError, describe_bug, describe_os_error, first_leaf
 from conformance_kit.engine.suite import Suite, flag
 from conformance_kit.reports.text import printable
 
@@ -93,7 +93,7 @@ class Command:
         elif isinstance(error, typer.TyperException):
             text = error.format_message()
         elif isinstance(error, OSError):
-            text = f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+            text = describe_os_error(error)
         else:
             text = f"a fault in the kit: {describe_bug(error)}"
         _last_words(sys.stdout, "")

@@ -59,6 +59,10 @@ def first_leaf(error: BaseException) -> BaseException:
     return error
 
 
+def describe_os_error(error: OSError) -> str:
+    return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+
+
 def describe_bug(error: BaseException) -> str:
     place = traceback.extract_tb(error.__traceback__)[-1:]
     where = "".join(f" ({Path(frame.filename).name}, line {frame.lineno})" for frame in place)

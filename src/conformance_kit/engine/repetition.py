@@ -1,5 +1,6 @@
 """One pass over a target: runs a body against it, in bounded time, and says how that ended."""
 
+import errno
 import itertools
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
@@ -11,10 +12,19 @@ import anyio
 from anyio.abc import TaskGroup
 
 from conformance_kit.engine.context import CURRENT, Context, Declared, Run
-from conformance_kit.engine.failures import Failed, Skipped, UsageError, describe_bug, first_leaf
+from conformance_kit.engine.failures import (
+    Failed,
+    Skipped,
+    UsageError,
+    describe_bug,
+    describe_os_error,
+    first_leaf,
+)
 from conformance_kit.engine.recordings import Recording
 from conformance_kit.engine.suite import Scenario, Suite
 
+#: Neither the target's fault nor ours, and every further scenario would meet it too.
+_EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE)
 _numbers = itertools.count(1)
 
 
@@ -91,6 +101,8 @@ class Repetition:
                     note(part)
             elif isinstance(error, UsageError):
                 usage_errors.append(error)
+            elif isinstance(error, OSError) and error.errno in _EXHAUSTED:
+                usage_errors.append(UsageError(f"this machine cannot go on: {describe_os_error(error)}"))
             elif isinstance(error, Skipped):
                 attempt.skipped = attempt.skipped or error
             else:
