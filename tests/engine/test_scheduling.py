@@ -30,6 +30,8 @@ from tests.engine.driver import TOY, outcomes, refusal, toy, write_baseline
         (["--junit", "/dev/null/x.xml"], "cannot write"),
         (["--junit", "--since=HEAD"], "--junit has no value: the flag --since follows"),
         (["--key", "--fail-fast"], "--key has no value"),
+        (["--junit", "/"], "cannot write"),
+        (["--markdown", "/dev/stdout"], "cannot write"),
         (["--bogus"], "No such option"),
     ],
 )

@@ -54,10 +54,10 @@ def _reporting(
 ) -> Iterator[list[Listener]]:
     """Each flag of `Outputs` that names a file is served by the module of that name in `reports`."""
     files = {name: path for name, path in dataclasses.asdict(outputs).items() if isinstance(path, Path)}
-    taken = {path.resolve() for path in inputs if path}
+    taken = {os.path.realpath(path) for path in inputs if path}
     for name, path in files.items():
         _refuse_unwritable(name, path, taken)
-        taken.add(path.resolve())
+        taken.add(os.path.realpath(path))
     with closing(open_screen()) as screen:
         listeners: list[Listener] = [Terminal(screen), *([_print_json] if outputs.json else [])]
         for name, path in files.items():
@@ -70,13 +70,14 @@ def _reporting(
         yield listeners
 
 
-def _refuse_unwritable(name: str, path: Path, taken: set[Path]) -> None:
+def _refuse_unwritable(name: str, path: Path, taken: set[str]) -> None:
     """Better now than after a long run."""
-    real = path.resolve()
-    if real in taken:
+    real = Path(os.path.realpath(path))
+    if str(real) in taken:
         raise UsageError(f"--{name} {path} would overwrite another file that this command uses")
-    parent = next(parent for parent in real.parents if parent.exists())
-    if (real.exists() and not real.is_file()) or not parent.is_dir() or not os.access(parent, os.W_OK):
+    parent = next((parent for parent in real.parents if os.path.lexists(parent)), real)
+    special = (os.path.exists(path) or real.is_symlink()) and not real.is_file()
+    if special or not parent.is_dir() or not os.access(parent, os.W_OK):
         raise UsageError(f"--{name} {path}: cannot write a file there")
 
 
