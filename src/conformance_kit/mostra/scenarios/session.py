@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from typing import TYPE_CHECKING
 
 from conformance_kit.engine.checks import expect, present, require
+from conformance_kit.engine.scratch import remove_tree
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.runtime import HOST_REVISION
 
@@ -84,7 +84,7 @@ async def authoring_removed(host: Host) -> None:
     await artifact.answered({"name": "Ada", "comment": "kept"})
     before = await artifact.results()
 
-    shutil.rmtree(artifact.source)
+    remove_tree(artifact.source)
     await host.restart()
 
     by_id = await artifact.call("artifact/get")
