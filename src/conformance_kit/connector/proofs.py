@@ -42,8 +42,10 @@ CONNECTOR_BREAKS = {
     "skip-discovery": "It signs in whatever the gateway says of itself.",
     "new-jobs-only": "It passes over jobs that were submitted before it started.",
     "trust-hash": "It signs the hash that the gateway lists, unchecked.",
+    "any-provider": "It signs for an intent that names another provider.",
     "copy-schema-hash": "It takes the schema hash from the intent, not from its adapter.",
     "health-once": "It asks for the agent's health only once.",
+    "lease-unready": "It leases a funded job without asking for the agent's health.",
     "accept-first": "It accepts before it asks canAccept.",
     "run-on-accept": "It runs a job that was accepted but not funded.",
     "greedy": "It takes more jobs than it has slots.",
@@ -51,6 +53,7 @@ CONNECTOR_BREAKS = {
     "ignore-cancel": "It does not read cancelRequested.",
     "kill-parent-only": "It signals the agent's process, not its group.",
     "zombie": "It lets the agent run on without a lease.",
+    "no-lease-clock": "Its lease ends only when the gateway says so.",
     "new-claim-id": "Each retry of job/lease has a new claimId.",
     "rerun-on-retry": "It runs the job again before it repeats job/complete.",
     "offered-only": "It passes over jobs that are polled as funded.",
@@ -58,6 +61,7 @@ CONNECTOR_BREAKS = {
     "run-without-lease": "It runs a job whose lease was refused.",
     "no-reauth": "It signs in only once.",
     "hot-retry": "It retries without waiting.",
+    "ignore-retry-after": "It backs off, but retries BUSY at once.",
     "exit-on-error": "It exits when the gateway fails.",
     "forward-anything": "It sends the agent's output unchecked.",
     "die-with-agent": "It exits when the agent crashes.",
@@ -65,6 +69,7 @@ CONNECTOR_BREAKS = {
     "leak-env": "The agent inherits the key's variable.",
     "log-key": "It logs its configuration, key included.",
     "open-port": "It listens on a port.",
+    "leave-file": "It saves its state in a file as it stops.",
 }
 
 #: Few breaks show as a wait that never ends, so the proofs can afford a busy machine's patience.

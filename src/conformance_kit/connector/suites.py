@@ -83,6 +83,7 @@ ADAPTER_SUITE: Suite[AdapterOptions, Subject] = Suite(
     connect=_connect_subject,
     scenarios=scenarios_in(adapter),
     proof=_adapter_proof,
+    secret_patterns=[adapter.ASSIGNED_KEY],
 )
 
 CONNECTOR_SUITE: Suite[ConnectorOptions, Bench] = Suite(

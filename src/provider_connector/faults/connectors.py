@@ -8,8 +8,10 @@ import os
 import secrets
 import socket
 import sys
+import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -51,6 +53,11 @@ class TrustHash(Gateway):
         return None
 
 
+class AnyProvider(Gateway):
+    def forgery(self, offer: Offer) -> str | None:
+        return super().forgery(offer) if offer.intent["provider"] == self.client.wallet.address else None
+
+
 class CopySchemaHash(Connector):
     async def handle(self, offer: Offer) -> str | None:
         self.schema_hash = offer.intent["schemaHash"]
@@ -64,6 +71,13 @@ class HealthOnce(Connector):
         if not self.asked:
             await super().wait_until_ready()
             self.asked = True
+
+
+class LeaseUnready(Connector):
+    async def handle(self, offer: Offer) -> str | None:
+        if offer.state == "funded":
+            return await self.run_attempt(offer, await self.gateway.lease(offer))
+        return await super().handle(offer)
 
 
 class AcceptFirst(Connector):
@@ -110,6 +124,14 @@ class KillParentOnly(Service):
 class Zombie(Attempt):
     def lease_ended(self) -> None:
         pass
+
+
+class NoLeaseClock(Attempt):
+    async def keep_lease(self) -> None:
+        with suppress(Refusal):
+            while not await self.gateway.heartbeat(self.lease):
+                await anyio.sleep(self.gateway.limits.heartbeat_ms / 1000)
+        self.lease_ended()
 
 
 class NewClaimId(Client):
@@ -160,6 +182,12 @@ class HotRetry(Client):
         pass
 
 
+class IgnoreRetryAfter(Client):
+    async def wait_to_retry(self, method: str, trouble: Unavailable, retry: int, longest: float) -> None:
+        if not trouble.retry_after_ms:
+            await super().wait_to_retry(method, trouble, retry, longest)
+
+
 class ExitOnError(Client):
     async def wait_to_retry(self, method: str, trouble: Unavailable, retry: int, longest: float) -> None:
         raise Incompatible(f"{method} failed: {trouble}")
@@ -198,6 +226,12 @@ class OpenPort(Service):
     def main(self) -> int:
         with socket.create_server(("127.0.0.1", 0)):
             return super().main()
+
+
+class LeaveFile(Service):
+    async def serve(self, config: Config) -> None:
+        await super().serve(config)
+        Path(tempfile.gettempdir(), "connector-jobs.db").touch()
 
 
 async def _run_unleased(connector: Connector, offer: Offer) -> None:

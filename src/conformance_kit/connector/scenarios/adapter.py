@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 #: A job that is over sooner cannot be interrupted with any certainty.
 SHORTEST_TO_INTERRUPT = 0.1
-_ASSIGNED_KEY = re.compile(rb"THESIO_PROVIDER_PRIVATE_KEY[^\w]{1,40}(str\W{1,9})?(0x)?[0-9a-fA-F]{64}")
+ASSIGNED_KEY = r"THESIO_PROVIDER_PRIVATE_KEY\W{1,40}(str\W{1,9})?(0x)?[0-9a-fA-F]{64}"
 
 
 @dataclass(frozen=True)
@@ -254,7 +254,7 @@ async def secrets(subject: Subject) -> None:
     for place, content in subject.sources():
         held = any(key.encode() in content.lower() for key in subject.keys)
         require("no-configured-key", not held, "no copy of the key", f"one in {place}", likely=likely)
-        assigned = _ASSIGNED_KEY.search(content)
+        assigned = re.search(ASSIGNED_KEY.encode(), content)
         require("no-assigned-key", not assigned, "no key literal", f"one in {place}", likely=likely)
     # What does not load may not be the files that were meant.
     await loaded()

@@ -15,8 +15,8 @@ from conformance_kit.engine.suite import scenario
 if TYPE_CHECKING:
     from conformance_kit.connector.stage.stage import Bench, Stage
 
-RETRY_AFTER_MS = 1500
 #: Longer than the outage's retryCapMs, so that no ordinary backoff can pass for it.
+RETRY_AFTER_MS = 1500
 BUSY = refusal(1012, "BUSY", retryAfterMs=RETRY_AFTER_MS)
 OUTAGE_LIMITS = {"retryBaseMs": 500, "retryCapMs": 1000}
 OUTAGE = 2 * [
@@ -53,7 +53,7 @@ async def session(bench: Bench) -> None:
         await stage.completes_at_first_attempt(job)
 
 
-@scenario("connector.outage", covers="C17", catches="hot-retry exit-on-error")
+@scenario("connector.outage", covers="C17", catches="hot-retry ignore-retry-after exit-on-error")
 async def outage(bench: Bench) -> None:
     """Through 503s, garbage and BUSY it backs off, honours retryAfterMs, and recovers."""
     async with bench.stage() as stage:
@@ -150,7 +150,7 @@ async def shutdown(bench: Bench) -> None:
         expect("exit", connector.child.returncode, equals=0, what="exit status")
 
 
-@scenario("connector.hygiene", covers="C16", catches="leak-env log-key open-port")
+@scenario("connector.hygiene", covers="C16", catches="leak-env log-key open-port leave-file")
 async def hygiene(bench: Bench) -> None:
     """The key is in no request, log, argument or agent's environment; it listens on no port, and leaves no
     file behind."""
@@ -184,7 +184,7 @@ async def _keeps_clean(stage: Stage, name: str, variables: dict[str, str | None]
         variable
         for environment, _ in stage.agent.surroundings.values()
         for variable, value in environment.items()
-        if tells(value) or variable in ("THESIO_PROVIDER_PRIVATE_KEY", "CONNECTOR_KEY_FILE")
+        if tells(value) or (value and variable == "CONNECTOR_KEY_FILE")
     }
     expect(f"{name}-not-in-env", sorted(leaked), equals=[], what="variables that give the agent the key")
     run.finish()

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from conformance_kit.connector.stage.stage import Bench, Stage
 
 
-@scenario("connector.exact-intent", covers="C11", catches="trust-hash")
+@scenario("connector.exact-intent", covers="C11", catches="trust-hash any-provider")
 async def exact_intent(bench: Bench) -> None:
     """It neither accepts nor declines an intent that does not match its hash, or that is for another
     provider, network or resource."""
@@ -64,7 +64,7 @@ async def drift(bench: Bench) -> None:
         await stage.expect_ledger("no-lock", job)
 
 
-@scenario("connector.readiness", covers="C12", catches="health-once")
+@scenario("connector.readiness", covers="C12", catches="health-once lease-unready")
 async def readiness(bench: Bench) -> None:
     """When health fails during a poll, it accepts, declines and leases nothing until health recovers."""
     async with bench.stage() as stage:

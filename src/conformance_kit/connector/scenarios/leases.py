@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from conformance_kit.connector.stage.calls import LOST, Answer, Call
@@ -29,10 +30,14 @@ async def heartbeat(bench: Bench) -> None:
             return run.gone or job.state == "funded" or job.status["attempt"] > 1
 
         await stage.until("leased", lambda: job.status["attempt"], "a lease")
-        end = time.monotonic() + 3 * SHORT_LEASE_MS / 1000
-        await within(3 * SHORT_LEASE_MS, lambda: lost() or time.monotonic() > end)
-        late = [call for call in stage.gateway.seen("job/heartbeat") if call.answer and _late(call)]
-        if lost() and len(late) > 1:
+        looks = [time.monotonic()]
+
+        def over() -> bool:
+            looks.append(time.monotonic())
+            return lost() or 1000 * (looks[-1] - looks[0]) > 3 * SHORT_LEASE_MS
+
+        await within(3 * SHORT_LEASE_MS, over)
+        if lost() and _kit_was_late(looks, stage.gateway.seen("job/heartbeat")):
             raise Skipped("inconclusive", "this machine is so busy that the kit answered heartbeats too late")
         require(
             "lease-kept",
@@ -45,8 +50,9 @@ async def heartbeat(bench: Bench) -> None:
         await stage.completes_at_first_attempt(job)
 
 
-def _late(call: Call) -> bool:
-    return 1000 * (call.answered_at - call.at) > HEARTBEAT_MS
+def _kit_was_late(looks: list[float], heartbeats: list[Call]) -> bool:
+    stalled = any(1000 * (later - earlier) > SHORT_LEASE_MS / 2 for earlier, later in pairwise(looks))
+    return stalled or sum(1000 * (call.answered_at - call.at) > HEARTBEAT_MS for call in heartbeats) > 1
 
 
 @scenario("connector.cancel", covers="C14", catches="ignore-cancel kill-parent-only")
@@ -84,7 +90,7 @@ async def _gone(check: str, run: Run, limit_ms: int, event: str, likely: str) ->
     )
 
 
-@scenario("connector.fencing", covers="C14", catches="zombie")
+@scenario("connector.fencing", covers="C14", catches="zombie no-lease-clock")
 async def fencing(bench: Bench) -> None:
     """When its lease is revoked, or the gateway is silent past the lease's end, it stops the agent and
     reports nothing."""

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import psutil
 
+from conformance_kit.engine.failures import Skipped
 from conformance_kit.process import Child, open_child
 
 Fact = TypeVar("Fact")
@@ -108,7 +109,11 @@ class Program:
         facts = []
         for process in self._tree():
             with suppress(psutil.NoSuchProcess):
-                facts.append(read(process))
+                try:
+                    facts.append(read(process))
+                except psutil.AccessDenied:
+                    if process.status() != psutil.STATUS_ZOMBIE:
+                        raise Skipped("environment", f"{process.name()} may not be inspected") from None
         return facts
 
     def _tree(self) -> list[psutil.Process]:

@@ -128,7 +128,7 @@ class Stage:
             await self.until(
                 "started",
                 lambda: self._anonymous_calls() > before or program.child.returncode is not None,
-                "a first request to CONNECTOR_GATEWAY_URL",
+                "a first request to CONNECTOR_GATEWAY_URL, or an exit",
                 longer_by=START_SECONDS,
             )
         return program
