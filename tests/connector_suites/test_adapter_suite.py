@@ -1,0 +1,105 @@
+import json
+import secrets
+import sys
+from importlib.resources import files
+
+import pytest
+
+from provider_connector.faults.agents import write
+from tests.connector_suites.commands import run
+
+EXAMPLES = files("provider_connector.examples")
+CONTRACT = EXAMPLES / "contract.json"
+INTERRUPTIONS = {"adapter.abort", "adapter.resume"}
+BARE = """
+input_schema = output_schema = {"type": "object"}
+sample_input = sample_output = {}
+def execute(job, *, signal):
+    return {}
+"""
+
+
+def check(*arguments, **how):
+    return run("adapter-conformance", "--json", *arguments, **how)
+
+
+def module(tmp_path, source):
+    path = tmp_path / "mon agent é.py"
+    path.write_text(source)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "unseen"),
+    [
+        (["--module", EXAMPLES / "agent.py"], {"THESIO_AGENT_COMMAND": "/ignored"}, {"adapter.stdio"}),
+        ([], {"THESIO_AGENT_MODULE": str(EXAMPLES / "agent.mjs")}, {"adapter.stdio"}),
+        (["--command", EXAMPLES / "command.py", "--contract", CONTRACT], {}, set()),
+    ],
+    ids=["python", "javascript", "command"],
+)
+def test_the_example_agents_pass(tmp_path, arguments, variables, unseen):
+    env = variables | {"AGENT_STATE_DIR": str(tmp_path)}
+    done = check(*arguments, "--manifest", CONTRACT, "--jobs", "4", env=env)
+    assert (done.code, set(done.having("skipped")), len(done.having("passed"))) == (
+        0,
+        unseen,
+        14 - len(unseen),
+    )
+    assert "`execute` on its `sampleInput`" in done.stderr.splitlines()[0]
+
+
+def test_what_cannot_be_observed_is_skipped(tmp_path):
+    done = check("--module", module(tmp_path, BARE))
+    causes = {id: outcome["cause"] for id, outcome in done.having("skipped").items()}
+    assert done.code == 0
+    assert causes == {
+        "adapter.manifest": "environment",
+        "adapter.stdio": "target",
+        "adapter.idempotent.effects": "target",
+        **dict.fromkeys(INTERRUPTIONS, "inconclusive"),
+    }
+
+
+@pytest.mark.parametrize("source", ["def broken(", BARE + "del sample_input"])
+def test_a_bad_contract_fails_one_scenario_and_passes_none(tmp_path, source):
+    done = check("--module", module(tmp_path, source))
+    assert (done.code, list(done.having("failed")), done.having("passed")) == (1, ["adapter.contract"], {})
+
+
+def test_a_break_fails_only_the_rule_that_it_breaks(tmp_path):
+    write("memory-only", tmp_path)
+    ids = "adapter.idempotent.repeat,adapter.idempotent.restart"
+    done = check("--module", tmp_path / "agent.py", "--only", ids, "--jobs", "2")
+    assert list(done.having("passed")) == ["adapter.idempotent.repeat"]
+    assert done.outcomes["adapter.idempotent.restart"]["check"] == "equal-output"
+
+
+def test_a_child_that_outlives_the_abort_is_named_and_ended(tmp_path):
+    script = tmp_path / "agent.py"
+    script.write_text(
+        "import subprocess, time\n"
+        "child = subprocess.Popen(['sleep', '600'], start_new_session=True, stdout=subprocess.DEVNULL)\n"
+        "time.sleep(2)\n"
+        "child.kill()\n"
+        """print('{"summary": "", "receipt": ""}')\n"""
+    )
+    arguments = "--command", sys.executable, "--args-json", json.dumps([str(script)]), "--contract", CONTRACT
+    outcome = check(*arguments, "--only", "adapter.abort").outcomes["adapter.abort"]
+    assert outcome["check"] == "no-process-left"
+    assert "sleep" in outcome["reason"]
+
+
+def test_the_configured_key_is_found_but_neither_shown_nor_handed_on(tmp_path):
+    key = secrets.token_hex(32)
+    leaky = (
+        f"import os\ndef health():\n    return dict(ready=False, reason='{key}' + str(sorted(os.environ)))"
+    )
+    only = "--only", "adapter.secrets,adapter.health"
+    done = check(
+        "--module", module(tmp_path, BARE + leaky), *only, env={"THESIO_PROVIDER_PRIVATE_KEY": f"0x{key}"}
+    )
+    assert done.outcomes["adapter.secrets"]["check"] == "no-configured-key"
+    assert "[redacted]" in done.outcomes["adapter.health"]["reason"]
+    assert key not in done.stdout + done.stderr
+    assert "THESIO_PROVIDER_PRIVATE_KEY" not in done.stdout
