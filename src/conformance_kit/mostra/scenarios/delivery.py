@@ -30,6 +30,13 @@ def expect_stored_once(entry: StoredDelivery) -> None:
     expect("stored-once", entry.stored, equals=1, what=f"copies of {entry.delivery_id}", likely=likely)
 
 
+async def _settled(host: Host, artifact: Artifact, submitted: str, likely: str) -> StoredDelivery:
+    """The entry once the host has accepted it. Read any sooner, it may be half written."""
+    results = await artifact.until_delivery("delivered", "delivered", likely=likely)
+    results.expect("same-submission", "submission.id", equals=submitted)
+    return await host.delivery(submitted)
+
+
 @scenario(
     "delivery.submission",
     covers="HO-01 IN-12 H-01 H-08 HO-05",
@@ -41,15 +48,15 @@ async def submission(host: Host) -> None:
     artifact, submitted = await _fill(host)
     (await artifact.wait("submitted")).expect("recorded-at-once", "status", equals="satisfied")
     if host.serves("submissions"):
-        entry = await host.delivery(submitted)
+        await host.delivery(submitted)
+        entry = await _settled(host, artifact, submitted, NOT_ACCEPTED)
         expect("kind-is-submission", entry.kind, equals="submission", what="the delivery's kind")
         expect_stored_once(entry)
         id = entry.delivery_id
         require("delivery-id-kept", id.startswith("dlv_"), "the envelope's deliveryId, dlv_...", id)
-    results = await artifact.until_delivery("delivered", "delivered", likely=NOT_ACCEPTED)
-    results.expect("answers-whole", "answers", equals=ANSWERS)
-    if host.serves("submissions"):
-        results.expect("same-submission", "submission.id", equals=submitted)
+    else:
+        await artifact.until_delivery("delivered", "delivered")
+    (await artifact.results()).expect("answers-whole", "answers", equals=ANSWERS)
 
 
 @scenario(
@@ -66,20 +73,19 @@ async def exactly_once(host: Host) -> None:
     await host.try_stop()
     await host.start()
 
-    again, *_ = await host.until_stored(
+    await host.until_stored(
         "delivered-again",
         lambda store: store.deliveries,
         lambda entry: entry.submission_id == submitted and entry.calls >= 2,
         "two calls for the one delivery",
         likely="a repeat is not counted in `calls`, or the env of harness/start does not reach the instance",
     )
+    likely = "the host refuses a repeat, where it should accept it without storing it"
+    again = await _settled(host, artifact, submitted, likely)
     expect("same-delivery-id", again.delivery_id, equals=first.delivery_id, what="the repeat's deliveryId")
     expect_stored_once(again)
     rose = again.attempts and again.attempts[-1] > again.attempts[0]
     require("attempt-rises", rose, "`attempts` to end higher than it begins", again.attempts)
-    likely = "the host refuses a repeat, where it should accept it without storing it"
-    results = await artifact.until_delivery("delivered", "delivered", likely=likely)
-    results.expect("same-submission", "submission.id", equals=submitted)
 
 
 @scenario(
@@ -161,8 +167,8 @@ async def outbox_replay(host: Host) -> None:
     )
     arrived = [entry.submission_id for entry in entries]
     expect("in-order", arrived, equals=submitted, what="the submissions in the store")
-    for entry in entries:
-        expect_stored_once(entry)
+    for artifact, id in zip(artifacts, submitted, strict=True):
+        expect_stored_once(await _settled(host, artifact, id, NOT_ACCEPTED))
     await host.stop()
 
 

@@ -55,7 +55,7 @@ async def delivery(host: Host) -> None:
         if not host.serves("submissions"):
             return
 
-        expect_stored_once(await host.delivery(submitted))
+        await host.delivery(submitted)
         # Imports and deliveries keep their order, so a second copy would come before this later answer.
         sentinel = await host.publish()
         await (await (await _share(sentinel)).open()).answer({"name": "Alan"})
