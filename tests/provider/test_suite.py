@@ -111,6 +111,21 @@ def test_selection_changes_no_verdict(variants):
         assert statuses(id, only=(id,)) == {id: whole[id]}
 
 
+@pytest.mark.parametrize(
+    ("fault", "id", "check"),
+    [
+        ("no-terminal", "cancel.running", "terminal-frame:has-terminal"),
+        ("json-instead-of-sse", "tool-pairing", "streams-sse:opens"),
+        ("empty-agent-list", "recap", "agent-list:not-empty"),
+        ("history-unsupported", "history-paging", "history:events"),
+        ("create-does-nothing", "agents.rename", "agents.create:listed"),
+    ],
+)
+def test_leaving_out_the_owner_of_a_fault_hides_nothing(variants, fault, id, check):
+    report = judge(f"{variants}/{fault}", Settings(only=("https", id)))
+    assert with_status(report, "failed")[id].check == check
+
+
 def test_a_history_longer_than_the_walk_passes():
     spy = Spy()
     transcript = spy.provider.tenant_of("proof-tenant-1").agents["alpha"].transcript

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from conformance_kit.engine.failures import Failed, Skipped, UsageError
 from conformance_kit.engine.suggestions import nearest
 from conformance_kit.provider.evidence import Exchange, Key
-from conformance_kit.provider.judging import evidence
+from conformance_kit.provider.judging import evidence, unless_failing
 from conformance_kit.provider.protocol import Json
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ async def chosen_agents(session: Session) -> list[str]:
     """The only agents that are sent turns."""
     listed = (await listing()).agent_ids
     if not listed:
-        raise Skipped("inconclusive", "there is no agent to use: see agent-list")
+        await unless_failing("agent-list")
     for id in session.options.agent:
         if id not in listed:
             raise UsageError(f"--agent {id}: the provider lists no such agent{nearest(id, listed)}")

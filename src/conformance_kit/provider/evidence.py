@@ -7,7 +7,7 @@ from typing import Any, Literal, NoReturn
 
 from conformance_kit.engine.context import CURRENT, current
 from conformance_kit.engine.values import show
-from conformance_kit.provider.protocol import TERMINALS, Json, is_text, kind_of, object_in, objects_in
+from conformance_kit.provider.protocol import TERMINALS, Json, kind_of, object_in, objects_in
 
 #: Which credential a call carries.
 Key = Literal["--key", "--bad-key", "--other-key", "no key"]
@@ -140,7 +140,8 @@ class Exchange:
 
     @property
     def agent_ids(self) -> list[str]:
-        return [agent["id"] for agent in objects_in(self.result, "agents") if is_text(agent.get("id"))]
+        ids = (agent.get("id") for agent in objects_in(self.result, "agents"))
+        return [id for id in ids if isinstance(id, str) and id]
 
     @property
     def events(self) -> list[Json]:

@@ -40,6 +40,15 @@ _bodies: dict[str, Body] = {}
 _recording_owners: dict[str, tuple[str, ...]] = {}
 
 
+class Blocked(Skipped):
+    """Another scenario, the owner, fails in a way that leaves this one nothing sure to say."""
+
+    def __init__(self, owner: str, failure: Failed) -> None:
+        super().__init__("inconclusive", f"it depends on {owner}, which fails")
+        self.owner = owner
+        self.failure = failure
+
+
 def rule(
     id: str,
     covers: str,
@@ -49,15 +58,15 @@ def rule(
     yields_to: str = "",
     manual: str | None = None,
 ) -> Callable[[Body], Scenario[Session]]:
-    """A scenario. If it fails, and so does one that it `yields_to`, the finding is left to that one."""
+    """A scenario. If it fails or sees nothing, and one it `yields_to` fails, the finding is that one's."""
 
     def define(body: Body) -> Scenario[Session]:
         @functools.wraps(body)
         async def judged(session: Session) -> None:
             try:
                 await body(session)
-            except Failed as failure:
-                if failure.cause == "check":
+            except (Failed, Skipped) as ending:
+                if ending.cause in ("check", "inconclusive") and not isinstance(ending, Blocked):
                     await unless_failing(*yields_to.split())
                 raise
 
@@ -65,6 +74,11 @@ def rule(
         async def reported(session: Session) -> None:
             try:
                 await judged(session)
+            except Blocked as blocked:
+                # Someone must fail, or leaving the owner out would turn a broken provider green.
+                if _left_out(blocked.owner):
+                    raise blocked.failure.renamed(f"{blocked.owner}:{blocked.failure.check}") from None
+                raise
             except Failed as failure:
                 if failure.cause == "harness" and (other := _reporter(session, failure)) != id:
                     raise Skipped("inconclusive", f"the endpoint is unusable: see {other}") from None
@@ -74,6 +88,13 @@ def rule(
         return scenario(id, covers=covers, edition=edition, catches=catches, manual=manual)(reported)
 
     return define
+
+
+def _left_out(id: str) -> bool:
+    """By a filter. Another shard does not count, since shards make one verdict together."""
+    context = current()
+    catalogue = context.repetition.suite.scenarios
+    return id in {it.id for it in catalogue} - {it.id for it in select(catalogue, context.run.settings)}
 
 
 def _reporter(session: Session, failure: Failed) -> str:
@@ -104,7 +125,7 @@ def evidence(
 
 
 async def unless_failing(*ids: str) -> None:
-    """Is inconclusive if one of these scenarios fails, whether or not the run has selected it."""
+    """Raises `Blocked` if one of these scenarios fails, whether or not the run has selected it."""
     context = current()
     for id in ids:
         with context.clock_stopped():
@@ -112,7 +133,7 @@ async def unless_failing(*ids: str) -> None:
         if failure and failure.cause != "check":
             raise failure
         if failure:
-            raise Skipped("inconclusive", f"it depends on {id}, which fails")
+            raise Blocked(id, failure)
 
 
 def owners_of(exchange: Exchange) -> list[str]:
@@ -136,8 +157,8 @@ async def judge_each(
         except Failed:
             try:
                 await unless_failing(*(owners(item) if owners else ()))
-            except Skipped as skipped:
-                deferred = skipped
+            except Blocked as blocked:
+                deferred = blocked
                 continue
             item.record()  # Again, so that the last messages of the finding are those that matter.
             raise

@@ -101,7 +101,7 @@ async def create(session: Session) -> None:
     "agents.rename",
     "P17 P18 P19",
     catches="rename-does-nothing rename-changes-id",
-    yields_to="agents.unknown-id",
+    yields_to="agents.unknown-id agents.create",
 )
 async def rename(session: Session) -> None:
     """A new name is listed, under the same id."""
@@ -117,7 +117,7 @@ async def rename(session: Session) -> None:
     "agents.delete",
     "P10 P18 P19",
     catches="delete-does-nothing",
-    yields_to="agents.unknown-id agents.rename errors.unknown-agent history",
+    yields_to="agents.unknown-id agents.create agents.rename errors.unknown-agent history",
 )
 async def delete(session: Session) -> None:
     """An agent that was deleted is gone."""

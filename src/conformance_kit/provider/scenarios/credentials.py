@@ -17,6 +17,7 @@ from conformance_kit.provider.judging import (
     method_owner,
     refused,
     rule,
+    unless_failing,
 )
 
 if TYPE_CHECKING:
@@ -98,6 +99,7 @@ async def tenant_agents(session: Session) -> None:
     await readings.other_tenant()
     life = await readings.scratch_life()
     if "their-list" not in life.steps:
+        await unless_failing("agents.create")
         raise Skipped("inconclusive", "no scratch agent could be made: see agents.create")
     theirs = life.steps["their-list"]
     holds("unlisted", life.name not in show(theirs.result), "a list without our scratch agent", theirs)

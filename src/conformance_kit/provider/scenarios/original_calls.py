@@ -14,6 +14,7 @@ from conformance_kit.provider.judging import (
     refused,
     result_of,
     rule,
+    unless_failing,
 )
 from conformance_kit.provider.protocol import (
     is_text,
@@ -55,13 +56,13 @@ async def credential_rejected(session: Session) -> None:
     "tenant-isolation",
     "P13",
     catches="one-tenant-for-all history-across-tenants cancel-across-tenants",
-    yields_to="history",
 )
 async def tenant_isolation(session: Session) -> None:
     """Another tenant's credential can neither read this one's transcript nor cancel its turns."""
     await readings.other_tenant()
     greeting = await turns.greeting()
     if not mentions(greeting.history, greeting.turn.marker):
+        await unless_failing("streams-sse", "history", "history-matches-stream")
         raise Skipped("inconclusive", "the marker is not in our own history, so its absence shows nothing")
     for theirs in await readings.outsider("agent.history"):
         holds("answered", not theirs.problem, "a result or an error", theirs)

@@ -20,6 +20,7 @@ from conformance_kit.provider.judging import (
     same_events,
     streamed,
     terminates_once,
+    unless_failing,
 )
 from conformance_kit.provider.protocol import (
     BARE,
@@ -199,6 +200,7 @@ async def tool_pairing(session: Session) -> None:
     """Tool events have a `toolId`, and no two calls of a turn share one."""
     send = (await turns.greeting()).turn.send
     if not send.of_kind(*TOOL_KINDS):
+        await unless_failing("streams-sse")
         raise Skipped("inconclusive", "the turn used no tool")
     send.record()
     for event in send.of_kind(*TOOL_KINDS):

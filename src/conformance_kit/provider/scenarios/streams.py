@@ -179,6 +179,7 @@ async def attachment_failure(session: Session) -> None:
     """A turn that fails on its attachment says why."""
     turn = await turns.attachment()
     if not (failures := turn.send.of_kind("turn_failed")):
+        await unless_failing("attachments")
         raise Skipped("inconclusive", "the turn did not fail, and whether the image was read cannot be seen")
     explained = is_text(object_in(failures[0], "error").get("message"))
     require("message", explained, "an error with a message for the user", brief(failures[0]))
@@ -225,6 +226,7 @@ async def running(session: Session) -> None:
     interruption = await turns.interruption()
     turn, stream = interruption.turn, interruption.turn.send.stream
     if not stream or not turn.send.terminals:
+        await unless_failing("stream.opens", "stream.terminal")
         raise Skipped("inconclusive", "the turn had no terminal: see stream.opens and stream.terminal")
     cancelled = turn.send.terminals[0] == "turn_cancelled"
     if not cancelled and interruption.calls and not interruption.calls[0].succeeded:
