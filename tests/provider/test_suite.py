@@ -83,7 +83,7 @@ ONE_FINDING = {
     "failure-then-complete": "stream.terminal",
     "endless-stream": "terminal-frame",
     "cursor-never-ends": "transcript.pages",
-    "one-tenant-for-all": "tenant-isolation",
+    "history-across-tenants": "tenant-isolation",
 }
 
 
@@ -124,6 +124,23 @@ def test_selection_changes_no_verdict(variants):
 def test_leaving_out_the_owner_of_a_fault_hides_nothing(variants, fault, id, check):
     report = judge(f"{variants}/{fault}", Settings(only=("https", id)))
     assert with_status(report, "failed")[id].check == check
+
+
+@pytest.mark.parametrize(
+    ("fault", "ids"),
+    [
+        ("bad-key-accepted", {"credential-rejected", "auth.bad-key"}),
+        ("one-tenant-for-all", {"tenant-isolation", "auth.tenant-agents"}),
+    ],
+)
+def test_no_leak_hides_behind_another(variants, fault, ids):
+    assert with_status(judge(f"{variants}/{fault}", Settings(only=tuple(ids))), "failed").keys() == ids
+
+
+def test_no_baseline_can_excuse_a_refused_other_key(reference):
+    settings = Settings(only=("reachable", "tenant-isolation", "auth.tenant"))
+    failed = with_status(judge(reference, settings, bad_key=None, other_key="bad-key"), "failed")
+    assert {id: outcome.cause for id, outcome in failed.items()} == {"tenant-isolation": "harness"}
 
 
 def test_a_history_longer_than_the_walk_passes():

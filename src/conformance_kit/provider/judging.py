@@ -34,7 +34,11 @@ METHOD_OWNERS = {
     "agent.recap": "recap",
 }
 #: For each way in which the set-up can fail, the scenario that reports it.
-_HARNESS_OWNERS = {"connects": "reachable", "lists-agents": "agent-list"}
+_HARNESS_OWNERS = {
+    "connects": "reachable",
+    "lists-agents": "agent-list",
+    "other-key-accepted": "tenant-isolation",
+}
 
 _bodies: dict[str, Body] = {}
 _recording_owners: dict[str, tuple[str, ...]] = {}
@@ -81,7 +85,7 @@ def rule(
                 raise
             except Failed as failure:
                 if failure.cause == "harness" and (other := _reporter(session, failure)) != id:
-                    raise Skipped("inconclusive", f"the endpoint is unusable: see {other}") from None
+                    raise Skipped("inconclusive", f"the endpoint or a key is unusable: see {other}") from None
                 raise
 
         _bodies[id] = body
@@ -100,12 +104,13 @@ def _left_out(id: str) -> bool:
 def _reporter(session: Session, failure: Failed) -> str:
     """The usual scenario if this run has it, or else the first to meet the failure: someone must fail."""
     context = current()
-    if session.reporter is None:
+    check = failure.check or ""
+    if check not in session.reporters:
         settings = context.run.settings
         running = take_shard(select(context.repetition.suite.scenarios, settings), settings.shard)
-        usual = _HARNESS_OWNERS.get(failure.check or "")
-        session.reporter = next((item.id for item in running if item.id == usual), context.id)
-    return session.reporter
+        usual = _HARNESS_OWNERS.get(check)
+        session.reporters[check] = next((item.id for item in running if item.id == usual), context.id)
+    return session.reporters[check]
 
 
 def evidence(

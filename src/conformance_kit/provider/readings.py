@@ -95,6 +95,7 @@ async def other_tenant() -> Exchange:
             f"{theirs}: {theirs.answer}",
             check="other-key-accepted",
             likely="a key that is refused shows nothing about tenants",
+            cause="harness",
         )
     return theirs
 

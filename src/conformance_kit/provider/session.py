@@ -28,8 +28,8 @@ class Session:
         self.turns: list[Turn] = []
         #: Held for a turn, and for any reading that a turn would disturb.
         self.locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
-        #: The scenario that told the user why the endpoint is unusable.
-        self.reporter: str | None = None
+        #: For each check of the set-up that failed, the scenario that tells the user.
+        self.reporters: dict[str, str] = {}
         self.scratch_name = self.invent("scratch")
         self._slots = anyio.Semaphore(CALLS_AT_ONCE)
         self._outage: Failed | None = None

@@ -1,4 +1,4 @@
-"""Credentials and tenants."""
+"""Credentials and tenants. None yields to another: excusing one leak must not hide the next."""
 
 from __future__ import annotations
 
@@ -25,20 +25,22 @@ if TYPE_CHECKING:
 
 
 async def _refused_everywhere(key: Key) -> None:
-    await judge_each(
-        await calls.every_method(key),
-        lambda reply: refused("unauthenticated", reply, "unauthenticated"),
-        lambda reply: method_owner(reply) if reply.problem else (),
-    )
+    def owners(reply: Exchange) -> list[str]:
+        if (reply.method, key) == ("agent.list", "--bad-key"):
+            return ["credential-rejected"]  # It judges this very reply.
+        return method_owner(reply) if reply.problem else []
+
+    replies = await calls.every_method(key)
+    await judge_each(replies, lambda reply: refused("unauthenticated", reply, "unauthenticated"), owners)
 
 
-@rule("auth.bad-key", "P11", catches="send-unguarded delete-unguarded", yields_to="credential-rejected")
+@rule("auth.bad-key", "P11", catches="send-unguarded delete-unguarded")
 async def bad_key(session: Session) -> None:
     """A wrong credential gets `unauthenticated` from all eight methods."""
     await _refused_everywhere("--bad-key")
 
 
-@rule("auth.no-key", "P11", catches="no-key-accepted", yields_to="credential-rejected auth.bad-key")
+@rule("auth.no-key", "P11", catches="no-key-accepted")
 async def no_key(session: Session) -> None:
     """A request without a credential gets `unauthenticated` from all eight methods."""
     await _refused_everywhere("no key")
@@ -77,7 +79,7 @@ def _telltale(key: str) -> str:
     return rf"{before}{re.escape(show(key)[1:-1])}(?![\w-])"
 
 
-@rule("auth.tenant-recap", "P13", catches="recap-across-tenants", yields_to="tenant-isolation")
+@rule("auth.tenant-recap", "P13", catches="recap-across-tenants")
 async def tenant_recap(session: Session) -> None:
     """Another tenant's credential cannot read this one's recaps."""
     await readings.other_tenant()
@@ -92,7 +94,6 @@ async def tenant_recap(session: Session) -> None:
     "auth.tenant-agents",
     "P13",
     catches="agents-across-tenants delete-across-tenants",
-    yields_to="tenant-isolation",
 )
 async def tenant_agents(session: Session) -> None:
     """Another tenant's credential can neither list, rename nor delete this one's agents."""
