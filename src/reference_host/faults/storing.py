@@ -98,6 +98,31 @@ def answers_in_memory(rig: Rig) -> None:
 
 
 @fault
+def keeps_only_last(rig: Rig) -> None:
+    """Each write replaces the file, where it should append, so a new process finds the last one alone."""
+    with rig.store.database as database:
+        database.execute("DELETE FROM deliveries WHERE position < (SELECT max(position) FROM deliveries)")
+
+
+@fault
+def empties_store_at_start(rig: Rig) -> None:
+    """A new process reads its file and opens it for writing, which leaves the old entries only in memory."""
+    inherited = rig.store.deliveries()
+    with rig.store.database as database:
+        database.execute("DELETE FROM deliveries")
+    _listed_as(rig, lambda entries: [*inherited, *entries])
+
+
+@fault
+def reloads_as_latin1(rig: Rig) -> None:
+    """The file is written as UTF-8, and a new process reads it as Latin-1."""
+    with rig.store.database as database:
+        for key, text in database.execute("SELECT key, envelope FROM deliveries").fetchall():
+            misread = json.dumps(json.loads(text), ensure_ascii=False).encode().decode("latin-1")
+            database.execute("UPDATE deliveries SET envelope = ? WHERE key = ?", (misread, key))
+
+
+@fault
 def seen_in_memory(rig: Rig) -> None:
     """Deliveries are durable, but the ids by which it knows a repeat are held in memory."""
     life = uuid.uuid4().hex

@@ -8,6 +8,7 @@ from conformance_kit.engine.checks import require
 from conformance_kit.engine.failures import Skipped
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.scenarios.delivery import CRASH_AFTER_ANSWER
+from conformance_kit.mostra.scenarios.edition2.payloads import TEXTS
 from conformance_kit.mostra.scenarios.edition2.steps import (
     Sent,
     beside,
@@ -16,6 +17,7 @@ from conformance_kit.mostra.scenarios.edition2.steps import (
     expect_once_and_whole,
     first_outcome,
     next_event,
+    next_process,
     respondent,
     settled,
 )
@@ -32,20 +34,24 @@ NOT_DURABLE = "the port accepts before its write is committed under MOSTRA_CONFO
     edition=2,
     needs="durable",
     ports="submissions",
-    catches="ack-before-write commits-at-stop store-in-memory answers-in-memory",
+    catches="ack-before-write commits-at-stop store-in-memory answers-in-memory keeps-only-last "
+    "empties-store-at-start reloads-as-latin1",
 )
 async def acknowledged(host: Host) -> None:
-    """A delivery that the host accepted survives the host's being killed the next moment."""
+    """A delivery that the host accepted survives the host's being killed the next moment, and again later."""
+    sent = []
+    # Twice, since a process can spoil what it found on disk and still list it from memory.
+    for label in "the one accepted just before the kill", "the one accepted just before the second kill":
+        await host.start()
+        artifact = await host.publish(policy=EPOCHS)
+        ada = await respondent(artifact, ADA)
+        # From the submit to the kill the host is asked nothing, since any request could make it flush.
+        async with beside(host) as control:
+            sent.append(await ada.answer(label, {"name": f"{TEXTS['non-ascii']}: {label}"}))
+            await next_event(control, artifact, "submission.delivered")
+            await host.crash()
     await host.start()
-    artifact = await host.publish(policy=EPOCHS)
-    ada = await respondent(artifact, ADA)
-    # From the submit to the kill the host is asked nothing, since any request could make it flush.
-    async with beside(host) as control:
-        sent = await ada.answer("the one accepted just before the kill")
-        await next_event(control, artifact, "submission.delivered")
-        await host.crash()
-    await host.start()
-    await expect_held(host, [sent], likely=NOT_DURABLE)
+    await expect_held(host, sent, likely=f"{NOT_DURABLE}, or a later write or start destroys it")
 
 
 @scenario(
@@ -108,8 +114,7 @@ async def backlog(host: Host) -> None:
     if host.has("durable"):
         await host.crash()
     else:
-        await host.stop()
-        host = await host.another()
+        await next_process(host)
     await host.script("submissions", "accept")
     await host.start()
     likely = "client.name differs between runs of the host, and deliveries wait for the old name"

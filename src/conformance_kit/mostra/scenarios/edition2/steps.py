@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from conformance_kit.mostra.wire import StoredDelivery
 
 OUTCOMES = ("submission.retrying", "submission.delivered", "submission.rejected", "submission.undeliverable")
+#: For a shim to exit at the end of its input.
+EXIT_SECONDS = 2
 
 
 class Sent(NamedTuple):
@@ -123,6 +125,23 @@ async def next_event(control: Control, artifact: Artifact, type: str) -> Documen
         f"a {type} event",
     )
     return waited.part("event")
+
+
+async def retire(host: Host) -> None:
+    """Ends the session and the shim's input, and gives the shim a moment to exit."""
+    import anyio
+
+    await host.stop()
+    await host.shim.close_stdin()
+    with anyio.move_on_after(EXIT_SECONDS):
+        await host.shim.wait()
+
+
+async def next_process(host: Host) -> None:
+    """A new shim takes over, with no session yet. The old one goes first: they may share a fixed port."""
+    await retire(host)
+    await host.shim.kill()
+    host.shim = await host.stage.new_shim(host.state_directory)
 
 
 def patience() -> float:
