@@ -141,6 +141,24 @@ def ref_is_local_part(rig: Rig) -> None:
 
 
 @fault
+def ref_is_cut_short(rig: Rig) -> None:
+    """A person's ref is cut to a column of 64 characters."""
+    _refs_become(rig, lambda ref: ref[:64])
+
+
+@fault
+def mixes_up_visits(rig: Rig) -> None:
+    """The visit in hand is kept in one variable, which the next overwrites during the look-up."""
+    in_hand: Json = {}
+
+    @around(rig.ports, "resolve_identity")
+    async def _(resolve: Sound, visit: Json) -> Any:
+        in_hand.update(visit)
+        await anyio.sleep(0.7)
+        return await resolve(in_hand)
+
+
+@fault
 def caches_first_person(rig: Rig) -> None:
     """The first person named is cached, and named for everyone who signs in afterwards."""
     first: dict[None, str] = {}
@@ -185,6 +203,19 @@ def logs_requests(rig: Rig) -> None:
     async def _(call: Sound, *request: object) -> Any:
         print("request", *request, file=sys.stderr)
         return await call(*request)
+
+
+@fault
+def logs_refused_requests(rig: Rig) -> None:
+    """The client logs each request that fails, with its params."""
+
+    @around(rig.client, "call")
+    async def _(call: Sound, *request: object) -> Any:
+        try:
+            return await call(*request)
+        except Exception:
+            print("failed", *request, file=sys.stderr)
+            raise
 
 
 @fault

@@ -1,5 +1,7 @@
 """Faults of the session with the instance, and of the shim's own protocol."""
 
+import asyncio
+import math
 import os
 import re
 import uuid
@@ -63,6 +65,16 @@ def leaves_instance_running(rig: Rig) -> None:
 
 
 @fault
+def stop_does_not_wait(rig: Rig) -> None:
+    """Stopping is answered at once, and the instance ends a moment later."""
+
+    @around(rig.shim, "stop")
+    async def _(_stop: Sound) -> None:
+        if session := rig.client.session:
+            asyncio.get_running_loop().call_later(3, session.leaving.set)
+
+
+@fault
 def ignores_end_of_input(rig: Rig) -> None:
     """When its input ends, the shim runs on, and its instance with it."""
 
@@ -85,18 +97,28 @@ def stop_needs_session(rig: Rig) -> None:
         await stop()
 
 
-@fault
-def calls_outlive_instance(rig: Rig) -> None:
-    """Calls that are open when the instance dies are never answered."""
-
+def _orphaned_calls_end_after(rig: Rig, seconds: float) -> None:
     @around(rig.shim, "call")
     async def _(call: Sound, *request: object) -> Any:
         try:
             return await call(*request)
         except RpcError as error:
             if error.data["code"] == "MOSTRA_HOST_CONNECTION_CLOSED" and rig.client.session:
-                await anyio.sleep_forever()
+                await anyio.sleep(seconds)
+                raise refusal("MOSTRA_HOST_TIMEOUT", "the call got no answer in time") from None
             raise
+
+
+@fault
+def calls_outlive_instance(rig: Rig) -> None:
+    """Calls that are open when the instance dies are never answered."""
+    _orphaned_calls_end_after(rig, math.inf)
+
+
+@fault
+def calls_only_time_out(rig: Rig) -> None:
+    """Calls that are open when the instance dies are left to a time limit of the client's own."""
+    _orphaned_calls_end_after(rig, 1)
 
 
 @fault

@@ -9,24 +9,29 @@ from conformance_kit.engine.checks import expect, require
 from conformance_kit.engine.failures import Failed, Skipped
 from conformance_kit.engine.suite import scenario
 from conformance_kit.engine.values import show
-from conformance_kit.mostra.scenarios.edition2.steps import beside
+from conformance_kit.mostra.ids import new_id
+from conformance_kit.mostra.scenarios.edition2.steps import beside, retire
 
 if TYPE_CHECKING:
     from conformance_kit.mostra.host import Host
 
 #: Plain ASCII, which every way of logging writes alike.
 SECRETS = {"HOME_TOKEN": "home-secret-4f9c27d1e8b0", "HOST_TOKEN": "host-secret-93ab61c5f7d2e40"}
-#: For a shim to exit, and so write out a log that it buffers.
-EXIT_SECONDS = 2
 
 
-@scenario("hygiene.secrets", edition=2, catches="logs-requests logs-secrets stores-secrets")
+@scenario(
+    "hygiene.secrets", edition=2, catches="logs-requests logs-refused-requests logs-secrets stores-secrets"
+)
 async def secrets(host: Host) -> None:
     """No secret's value shows in the shim's stderr, in its store or in the events."""
-    import anyio
+    from conformance_kit.mostra.shim import Refused
 
     await host.start()
-    await host.call("secret/set", {"name": "HOME_TOKEN", "value": SECRETS["HOME_TOKEN"]})
+    secret = {"name": "HOME_TOKEN", "value": SECRETS["HOME_TOKEN"]}
+    await host.call("secret/set", secret)
+    # Many a client logs only the requests that fail.
+    with suppress(Refused):
+        await host.call("secret/set", {**secret, "artifact": {"artifactId": new_id("art")}})
     used = ["HOME_TOKEN"]
     if host.serves("secrets") and host.has("faults"):
         await host.script("secrets", {"HOST_TOKEN": SECRETS["HOST_TOKEN"]})
@@ -45,21 +50,26 @@ async def secrets(host: Host) -> None:
     events = await host.call("events/read", {"limit": 1000})
     expect("not-in-events", within(events.value), equals=[], what="secrets whose value is in an event")
 
-    await host.stop()
-    await host.shim.close_stdin()
-    with anyio.move_on_after(EXIT_SECONDS):
-        await host.shim.wait()
+    # Its exit writes out a log that it buffers.
+    await retire(host)
     logged = [name for name in used if await host.shim.wrote_to_stderr(SECRETS[name])]
     likely = "requests, or the answers of ports, are logged with their content"
     expect("not-in-stderr", logged, equals=[], what="secrets whose value is in stderr", likely=likely)
 
 
-@scenario("hygiene.stop", edition=2, catches="leaves-instance-running does-nothing")
+@scenario("hygiene.stop", edition=2, catches="leaves-instance-running stop-does-not-wait does-nothing")
 async def stop(host: Host) -> None:
     """A spawned instance is gone after `harness/stop`."""
+    from conformance_kit.mostra.home import is_running
+
     await _spawn(host)
     await host.stop()
-    await _expect_gone(host, likely="stop does not close the instance's stdin and wait for its exit")
+    # The next start may follow at once. An instance removes this file as it lets go of the home.
+    holding = (host.home.path / "instance.json").exists() and is_running(host.started.instance.pid)
+    likely = "stop does not close the instance's stdin and wait for its exit"
+    expected = "the home to be free when harness/stop is answered"
+    require("free-at-answer", not holding, expected, "its instance still runs", likely=likely)
+    await _expect_gone(host, likely=likely)
 
 
 @scenario("hygiene.end-of-input", edition=2, catches="ignores-end-of-input")

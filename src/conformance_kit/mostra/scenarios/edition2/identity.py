@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from conformance_kit.mostra.host import Host
 
 NAMESAKE = "ada@example.org"
+#: The last two differ only in a digit, and only after 64 characters.
+OTHERS = (GRACE["ref"], NAMESAKE, *(f"ada@{'branch.' * 9}office-{digit}.example.com" for digit in "12"))
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,25 @@ async def _open_door(host: Host) -> Door:
     "identity.distinct",
     edition=2,
     ports="identity",
-    catches="ref-is-local-part caches-first-person remembers-last-person",
+    catches="ref-is-local-part caches-first-person remembers-last-person ref-is-cut-short mixes-up-visits",
 )
 async def distinct(host: Host) -> None:
     """Two people are two viewers, and a visitor who is not signed in is neither of them."""
+    import anyio
+
     door = await _open_door(host)
+    viewers: dict[str, str] = {}
+
+    async def visit(user: str) -> None:
+        viewers[user] = await _viewer_for(door.artifact, user)
+
+    # At one moment, so that a host that keeps "the current user" in one place mixes them up.
+    async with anyio.create_task_group() as tasks:
+        for user in OTHERS:
+            tasks.start_soon(visit, user)
     seen = {door.ada: ADA["ref"]}
-    for user in GRACE["ref"], NAMESAKE:
-        viewer = await _viewer_for(door.artifact, user)
+    for user in OTHERS:
+        viewer = viewers[user]
         # A host that cannot be scripted may not know everyone.
         if viewer != door.nobody or host.has("faults"):
             require(
@@ -72,7 +85,7 @@ async def distinct(host: Host) -> None:
                 viewer not in seen and viewer != door.nobody,
                 f"{user} to be a viewer of their own",
                 f"{viewer}, as for {seen.get(viewer, 'a visitor who is not signed in')}",
-                likely="the ref is cached, or made from a part of the name that people can share",
+                likely="the ref is cached, shared between open visits, or made from only a part of the name",
             )
             seen[viewer] = user
     expect(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from conformance_kit.engine.checks import checking, expect, require, until
@@ -96,8 +95,9 @@ async def overlapping(host: Host) -> None:
 
 
 async def _long_wait(artifact: Artifact, until: str, seconds: float) -> Document:
-    timeout_ms = round(1000 * seconds)
-    return await artifact.call("wait", until=until, timeoutMs=timeout_ms, limit_ms=2 * timeout_ms)
+    """The host's limit for it outlasts the kit's patience, so that a timeout cannot pass for an answer."""
+    timeout_ms, limit_ms = round(1000 * seconds), round(1000 * (seconds + 2 * patience()))
+    return await artifact.call("wait", until=until, timeoutMs=timeout_ms, limit_ms=limit_ms)
 
 
 @scenario("shim.refusals", edition=2, catches="refusals-as-errors loses-rpc-codes does-nothing")
@@ -144,7 +144,9 @@ async def no_session(host: Host) -> None:
     expect("store-outlives-session", listed, equals=kept, what="the submissions listed after stop")
 
 
-@scenario("shim.dead-instance", edition=2, ports="submissions", catches="calls-outlive-instance")
+@scenario(
+    "shim.dead-instance", edition=2, ports="submissions", catches="calls-outlive-instance calls-only-time-out"
+)
 async def dead_instance(host: Host) -> None:
     """When the instance dies, open calls end, and the shim lives on and can be stopped."""
     from conformance_kit.mostra.shim import Refused
@@ -153,16 +155,21 @@ async def dead_instance(host: Host) -> None:
     artifact = await host.publish()
     viewer = await artifact.viewer()
 
+    likely = "the client does not fail its open calls when the connection closes"
+
     async def wait_in_vain() -> Document:
-        # Any answer will do: a host may even start another instance and ask that one.
-        with suppress(Refused):
+        # Any answer but a timeout will do: a host may even start another instance and ask that one.
+        try:
             await _long_wait(artifact, "signal:never", patience() / 2)
+        except Refused as refused:
+            expected = "the call to end because its instance has died"
+            noticed = refused.code != "MOSTRA_HOST_TIMEOUT"
+            require("death-noticed", noticed, expected, refused.observed, likely=likely)
         return artifact.receipt
 
     async with host.left_open(wait_in_vain) as ended:
         await viewer.answer({"name": "Ada"})
         await host.until_instance_ends(likely="the env of harness/start does not reach the instance")
-        likely = "the client does not fail its open calls when the connection closes"
         with promptly("open-call-ends", "an answer to a call whose instance has died", likely=likely):
             await ended()
     await host.stop()
