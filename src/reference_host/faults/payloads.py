@@ -1,8 +1,10 @@
 """Faults that change people's answers on the way in."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from anyio.abc import ByteStream
@@ -83,6 +85,35 @@ def booleans_as_integers(rig: Rig) -> None:
 def objects_as_text(rig: Rig) -> None:
     """A nested answer is stored as its JSON text, and never parsed again."""
     _each_becomes(rig, dict, json.dumps)
+
+
+@fault
+def revives_times(rig: Rig) -> None:
+    """Text that looks like a time is parsed as one, and comes back in UTC."""
+
+    def revived(text: str) -> str:
+        is_time = re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:+]+", text)
+        return datetime.fromisoformat(text).astimezone(UTC).isoformat() if is_time else text
+
+    _each_becomes(rig, str, revived)
+
+
+@fault
+def lists_as_sets(rig: Rig) -> None:
+    """A list loses its repeated items."""
+    _each_becomes(rig, list, lambda items: [it for at, it in enumerate(items) if it not in items[:at]])
+
+
+@fault
+def merges_answers(rig: Rig) -> None:
+    """One object is filled for every delivery, so a field left blank gets the last person's answer."""
+    shared: Json = {}
+
+    def merged(answers: Json) -> Json:
+        shared.update(answers)
+        return shared
+
+    _answers_become(rig, merged)
 
 
 @fault

@@ -31,6 +31,8 @@ VALUES: Mapping[str, object] = {
     "empty-object": {},
     "numbers": [-1, 0.1, 1234567.891, 1e-7, 2**31, 2**53 - 1],
     "digits-as-text": "007",
+    "time-as-text": "2027-03-04T09:15:02+02:00",
+    "repeated-items": ["b", "a", "b", "null", "true"],
     "json-as-text": '{"looks": ["like", "JSON"]}',
     "nested": {"camelCase": [{"snake_case": None, "a.b": [[], [0, False, ""]]}], "größe": {"1": True}},
 }
@@ -67,7 +69,7 @@ async def text(host: Host) -> None:
     edition=2,
     needs="payloads",
     ports="submissions",
-    catches="drops-falsy drops-null booleans-as-integers objects-as-text",
+    catches="drops-falsy drops-null booleans-as-integers objects-as-text revives-times lists-as-sets",
 )
 async def values(host: Host) -> None:
     """Falsy, numeric and nested answers keep their values and their types."""

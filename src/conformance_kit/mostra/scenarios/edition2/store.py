@@ -134,7 +134,7 @@ async def distinct(host: Host) -> None:
     edition=2,
     ports="submissions",
     catches="channel-always-shell viewer-always-host viewer-name-as-ref groups-by-artifact "
-    "order-per-artifact",
+    "order-per-artifact merges-answers",
 )
 async def provenance(host: Host) -> None:
     """Each entry says rightly who submitted, to what, through which channel, and in which order."""
@@ -150,7 +150,9 @@ async def provenance(host: Host) -> None:
     sent = []
     for number, (label, _, viewer) in enumerate(visits):
         person = Respondent(viewer)
-        # Nothing is written, since a host may take two of them for one viewer, who has one draft.
+        # The others leave it blank, since a host may take them for one viewer, who has one draft.
+        if number == 0:
+            await person.write({"comment": "for Ada's entry alone"})
         through_shell = number == 0 and "shell" in viewer.channels
         sent.append(await person.submit(label, channel="shell" if through_shell else None))
 
