@@ -1,5 +1,6 @@
 """Faults of named event streams."""
 
+import os
 from typing import Any
 
 from reference_host.faults.rig import Rig, Sound, around, fault
@@ -61,3 +62,20 @@ def ignores_artifact_filter(rig: Rig) -> None:
         return {key: value for key, value in filter.items() if key != "artifacts"}
 
     _sends(rig, "events/subscribe", lambda it: {**it, "filter": without_artifacts(it["filter"])})
+
+
+@fault
+def cursor_in_memory(rig: Rig) -> None:
+    """A stream's place belongs to the process, so the next one starts at the present."""
+    _sends(rig, "events/subscribe", lambda params: {**params, "name": f"{params['name']}-{os.getpid()}"})
+
+
+@fault
+def strips_events(rig: Rig) -> None:
+    """An event is handed on without the artifact that it is about."""
+
+    @around(rig.client, "notified")
+    def _(notified: Sound, method: str, params: Json) -> None:
+        for event in params["events"]:
+            del event["artifactId"]
+        notified(method, params)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from conformance_kit.engine.checks import expect, require
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.ids import new_id
-from conformance_kit.mostra.scenarios.edition2.steps import beside, patience
+from conformance_kit.mostra.scenarios.edition2.steps import beside, next_process, patience
 from conformance_kit.mostra.scenarios.samples import NO_SUBMISSIONS
 
 if TYPE_CHECKING:
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 #: A page holds 100 events at most, so this is four pages or more.
 BACKLOG = 310
+#: The members of an event that are compared. A client may spell `at` and `actor` in its own way.
+MEMBERS = ("cursor", "type", "artifactId", "seq", "payload")
 CHANGES = {"types": ["state.changed"]}
 
 
@@ -35,14 +37,15 @@ class Stream:
     async def due(self) -> list[dict[str, object]]:
         """The instance's own list of the events that pass the filter."""
         log = await self.host.call("events/read", {"filter": self.filter, "limit": 1000})
-        return [{"cursor": it.get("cursor"), "payload": it.get("payload")} for it in log.items("events")]
+        return [{name: event.get(name) for name in MEMBERS} for event in log.items("events")]
 
     async def read(self, pages: int, due: list[dict[str, object]], *, likely: str) -> None:
         """Reads pages that are known to be waiting. All that was handed on must be the start of `due`."""
         limit_ms = round(1000 * patience())
         read = (await self.host.shim.events(self.name, self.filter, pages=pages, timeout_ms=limit_ms)).pages
         require("page-limit", len(read) <= pages, f"{pages} pages at most", len(read))
-        events = [{"cursor": it.cursor, "payload": it.payload} for page in read for it in page.events]
+        whole = [event.to_wire() for page in read for event in page.events]
+        events = [{name: event.get(name) for name in MEMBERS} for event in whole]
         require("events-come", events, f"the events that wait for {self.name}", "none", likely=likely)
         start, self.seen = len(self.seen), self.seen + events
         cursors, next_due = [it["cursor"] for it in events], due[start : len(self.seen)]
@@ -63,7 +66,7 @@ class Stream:
     "stream.backlog",
     edition=2,
     needs="events",
-    catches="acks-unread-pages acks-first-page compares-cursors-as-text",
+    catches="acks-unread-pages acks-first-page compares-cursors-as-text cursor-in-memory",
 )
 async def backlog(host: Host) -> None:
     """A backlog of many pages is handed on without a gap or a repeat, across a restart."""
@@ -81,13 +84,19 @@ async def backlog(host: Host) -> None:
     expect("backlog-made", len(due), equals=BACKLOG, what="events in the instance's log")
 
     await stream.read(2, due, likely="a page that comes with the answer to events/subscribe is dropped")
-    await host.restart()
+    await next_process(host)
+    await host.start()
     # With this one to come, skipped events show as a gap rather than as a wait.
     await artifact.patch({"done": True})
     await stream.read_all(likely="the host acknowledges some other cursor than that of its last page")
 
 
-@scenario("stream.independent", edition=2, needs="events", catches="one-stream-name ignores-artifact-filter")
+@scenario(
+    "stream.independent",
+    edition=2,
+    needs="events",
+    catches="one-stream-name ignores-artifact-filter strips-events",
+)
 async def independent(host: Host) -> None:
     """Each named stream has its own filter and its own place."""
     await host.start()
