@@ -9,7 +9,7 @@ from hypothesis import given
 from conformance_kit.engine.context import Declared
 from conformance_kit.mostra.explore.search import OutOfTime, search, sequences
 from conformance_kit.mostra.explore.sequence import lacking, read_sequence, tidied, write_sequence
-from tests.hosts.running import HOST, explore
+from tests.hosts.running import HOST, explore, variant
 
 EVERYTHING = Declared("host", ports=["submissions"], features=["faults", "durable"])
 PUBLISH, STOP, KILL = ({"do": do} for do in ("publish", "stop", "kill"))
@@ -76,6 +76,18 @@ def test_the_model_follows_a_sound_host_through_every_kind_of_trouble(tmp_path):
 def test_each_rule_of_the_model_can_fail(fault, steps, check, tmp_path):
     finished = explore(f"{HOST} --break {fault}", "--replay", saved(tmp_path, PUBLISH, *steps))
     assert (finished.code, f"FAIL check {check}," in finished.stderr) == (1, True)
+
+
+def test_a_hang_ends_at_the_limit_for_one_step_and_is_named(tmp_path):
+    file = saved(tmp_path, PUBLISH, write("draft"), write("submit"))
+    finished = explore(variant("stalls"), "--replay", file, "--timeout", 10)
+    assert (finished.code, "FAIL check step-ends," in finished.stderr) == (1, True)
+    assert "an answer to harness/store" in finished.stderr
+
+
+def test_a_replay_with_neither_a_store_nor_a_submission_is_not_green(tmp_path):
+    finished = explore(f"{HOST} --standalone", "--replay", saved(tmp_path, PUBLISH))
+    assert (finished.code, "nothing was judged" in finished.stderr) == (1, True)
 
 
 def test_a_shim_that_cannot_start_is_red_and_saves_nothing(tmp_path):

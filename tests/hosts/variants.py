@@ -80,8 +80,16 @@ if "lists-late" in choices:
 
 
 if "writes-late" in choices:
-    # The one choice here that is not sound. Its delay outlasts any stall of a busy machine.
+    # Not sound. Its delay outlasts any stall of a busy machine.
     around(store, "keep")(lambda keep, envelope: asyncio.get_running_loop().call_later(2, keep, envelope))
+
+if "stalls" in choices:
+    # Not sound either: after a viewer's second write, the store is never reported again.
+    @around(shim, "store")
+    async def _(read):
+        if any(draft["revision"] == "2" for draft in shim.journal.lists["drafts"]):
+            await asyncio.Event().wait()
+        return await read()
 
 
 serve_harness(shim)

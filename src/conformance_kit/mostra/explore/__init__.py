@@ -5,8 +5,6 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from conformance_kit.engine.settings import Settings
-
 
 def explore(
     host: Annotated[str, Option(metavar="CMD", help="The shell command that starts the host's shim.")],
@@ -15,7 +13,7 @@ def explore(
     save: Annotated[Path | None, Option(metavar="FILE", help="Write a violating sequence here.")] = None,
     replay: Annotated[Path | None, Option(metavar="FILE", help="Run a saved sequence instead.")] = None,
     instance: Annotated[Literal["host", "embedded"], Option(help="Whose Mostra, as for a run.")] = "host",
-    timeout: Annotated[float, Option(metavar="SECONDS", help="Limit for one sequence.")] = Settings.timeout,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Limit for one step.")] = 30,
 ) -> int:
     """Search for a sequence of steps after which the host has lost, repeated or changed a submission."""
     from conformance_kit.mostra.explore.command import run

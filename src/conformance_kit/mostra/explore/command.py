@@ -52,7 +52,7 @@ def run(
     exploration.report(rerun, "a replay" if replay else f"seed {seed}", interrupted)
     if save and exploration.violation:
         write_sequence(save, exploration.violation.steps)
-    return 130 if interrupted else 1 if exploration.failure else 0
+    return 130 if interrupted else 1 if exploration.failure or exploration.idle else 0
 
 
 class Exploration:
@@ -69,6 +69,12 @@ class Exploration:
     def violation(self) -> Trial | None:
         return self.failure if self.failure and self.failure.outcome.cause == "check" else None
 
+    @property
+    def idle(self) -> bool:
+        """There was neither a store nor a submission to look at."""
+        declared = self.trials.declared
+        return not (self.trials.tally["results"] or (declared and "submissions" in declared.ports))
+
     def search(self, seed: int) -> None:
         # No steps at all: this learns what the host declares, and whether it works.
         if self.note(self.trials.run(())):
@@ -78,15 +84,14 @@ class Exploration:
         def violates(steps: Steps) -> bool:
             deadline = self._began + self.seconds
             if self.failure is None:
-                # However short the time, one sequence is run, and to its end.
-                first = self.trials.tally["sequences"] == 1
-                if time.monotonic() >= deadline and not first:
+                if time.monotonic() >= deadline and self.trials.tally["results"]:
                     raise OutOfTime
                 self._show_progress("searching")
-                if found := self.note(self.trials.run(steps, wrap_up_at=math.inf if first else deadline)):
+                if found := self.note(self.trials.run(steps, wrap_up_at=deadline)):
                     if not self.violation:
                         raise OutOfTime
-                    self._began = time.monotonic()
+                    # What a hang took beyond the search's time comes off that for shrinking.
+                    self._began = min(time.monotonic(), deadline)
                 return found
             self._show_progress(f"shrinking, now {plural(len(self.failure.steps), 'step')}")
             if (trial := self.trials.run_by(steps, deadline)) is None:
@@ -137,11 +142,13 @@ class Exploration:
             notes += [f"less was tried, since the host does not declare {' or '.join(unused)}"] * bool(unused)
         if self.failure:
             verdict = "a violation" if self.violation else "the shim broke the harness"
+        elif interrupted:
+            verdict = "interrupted, no verdict"
         else:
-            verdict = "interrupted, no verdict" if interrupted else "no violation"
+            verdict = "nothing was judged" if self.idle else "no violation"
         name = declared.name[:120] if declared else "host"
         line("")
-        style = "bold red" if self.failure or interrupted else "bold green"
+        style = "bold green" if verdict == "no violation" else "bold red"
         line("", f"{name}: {self._counts()}: {verdict} ({'; '.join(notes)})", style)
 
     def _show_failure(self, trial: Trial, rerun: str) -> None:

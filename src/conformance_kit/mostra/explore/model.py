@@ -4,6 +4,7 @@ No step leaves a race behind: each waits until the instance has recorded what it
 one right answer, and a sequence does the same on a slow machine as on a fast one.
 """
 
+import time
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
@@ -53,12 +54,15 @@ class Model:
         self.respondents: dict[tuple[int, str], Respondent] = {}
         #: Those whose view was opened in this session.
         self.present: set[tuple[int, str]] = set()
+        #: When a step, or the work on one more submission, last began.
+        self.moved_at = time.monotonic()
 
     @property
     def queue(self) -> list[Submission]:
         return [item for item in self.submissions if item.state == "pending"]
 
     async def take(self, number: int, step: Step) -> None:
+        self.moved_at = time.monotonic()
         if isinstance(step, Write):
             await (self._submit_and_crash if step.crashes else self._write)(number, step)
         elif isinstance(step, Script):
@@ -77,13 +81,15 @@ class Model:
 
     async def judge(self) -> None:
         """Lets every pending delivery through, and compares the store with the model."""
-        host = self.host
+        host, self.moved_at = self.host, time.monotonic()
         if self.script != "accept":
             await self._set_script("accept")
         await self._ensure_session()
         for item in self.submissions:
+            self.moved_at = time.monotonic()
             results = await item.artifact.results(item.sent.id)
             results.expect("results-exact", "answers", equals=item.sent.answers)
+            self.tally["results"] += 1
         if not host.serves("submissions"):
             await host.publish()
             return
@@ -166,7 +172,7 @@ class Model:
 
     async def _drain(self) -> None:
         for item in self.queue:
-            due = FINAL[self.script]
+            due, self.moved_at = FINAL[self.script], time.monotonic()
             state = await self._watch(item, "delivery-ends", "to be answered for good", "state", "pending")
             # A host that knows a repeat may accept it without asking its script.
             if not (item.accepted and state == "delivered"):

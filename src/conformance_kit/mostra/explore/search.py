@@ -69,6 +69,8 @@ def _moves() -> list[Steps]:
         *((step, step) for step in plain),
         *((publish, step, step.model_copy(update={"artifact": 3 - step.artifact})) for step in plain),
         *((step, kill) for step in plain + crashes[:3]),
+        # What one process wrote, the next two have to read.
+        *((step, kill, step, kill) for step in writes("submit", "unicode")),
         *((trouble, step, accept) for trouble in troubles for step in plain[:2]),
     ]
 

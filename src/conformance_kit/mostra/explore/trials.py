@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import anyio
 
-from conformance_kit.engine.context import Declared
-from conformance_kit.engine.failures import UsageError
+from conformance_kit.engine.context import Context, Declared
+from conformance_kit.engine.failures import Failed, UsageError
 from conformance_kit.engine.judge import Judge
 from conformance_kit.engine.lifetime import interruptible, open_run
 from conformance_kit.engine.repetition import open_repetition
@@ -20,6 +20,7 @@ from conformance_kit.mostra.explore.sequence import Steps, lacking
 from conformance_kit.mostra.host import Host
 from conformance_kit.mostra.options import MostraOptions
 from conformance_kit.mostra.suite import MOSTRA_SUITE
+from conformance_kit.tasks import background
 
 RULE = "Each submission that is not refused for good is stored once, whole and in order, and nothing else is."
 #: Half of a run's, since shrinking has to meet a condition that never comes true more than once.
@@ -61,18 +62,24 @@ class Trials:
 
         async def body(host: Host) -> None:
             nonlocal begun
-            self.declared = declared = host.stage.context.declared
+            context = host.stage.context
+            self.declared = declared = context.declared
             assert declared is not None
             for number, step in enumerate(steps, 1):
                 if lack := lacking(step, declared):
                     raise UsageError(f"step {number} needs {lack}, which the host does not declare")
             model = Model(host, self.tally)
-            for number, step in enumerate(steps, 1):
-                if time.monotonic() >= wrap_up_at:
-                    break
-                begun = number
-                await model.take(number, step)
-            await model.judge()
+            # A limit for the whole would be too long for a hang, or too short for a long replay.
+            with context.clock_stopped():
+                async with background() as tasks:
+                    tasks.start_soon(_fail_when_stuck, model, context)
+                    for number, step in enumerate(steps, 1):
+                        # However short the time, the search gets as far as one submission.
+                        if time.monotonic() >= wrap_up_at and (model.submissions or self.tally["results"]):
+                            break
+                        begun = number
+                        await model.take(number, step)
+                    await model.judge()
 
         async with open_run(self.options, self.settings) as run:
             run.notices = self.notices
@@ -82,3 +89,14 @@ class Trials:
         self.caveats |= run.caveats
         self.tally.update(sequences=1, steps=begun)
         return Trial(steps[:begun], judged.outcome)
+
+
+async def _fail_when_stuck(model: Model, context: Context) -> None:
+    limit = context.run.settings.timeout
+    while (left := model.moved_at + limit - time.monotonic()) > 0:
+        await anyio.sleep(left)
+    explained = next(filter(None, (explain() for explain in context.timeout_explainers)), None)
+    failure = explained or Failed("the step to end", f"still waiting at the time limit of {limit:g} s")
+    failure.check = "step-ends"
+    failure.likely = failure.likely or "the host hangs; if it is only slow, raise --timeout"
+    context.fail(failure)
