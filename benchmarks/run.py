@@ -8,7 +8,7 @@ import sys
 from benchmarks.rows import Row
 from benchmarks.timing import cost
 
-AREAS = ("mostra", "shim", "instance", "engine", "provider", "connector")
+AREAS = ("mostra", "shim", "instance", "engine", "interfaces", "provider", "connector")
 
 
 def judged(row: Row) -> str:
