@@ -30,9 +30,9 @@ def find_runtime(env: Mapping[str, str]) -> list[str]:
             raise refusal("MOSTRA_ENV_RUNTIME_MISSING", f"MOSTRA_RUNTIME_BIN names no file: {path}")
         if path.name == "launcher.mjs" and (python := env.get("MOSTRA_CONFORMANCE_PYTHON")):
             # The stand-in's launcher would only start this, and would need Node to do so.
-            return [python, "-m", "embedded_instance"]
+            return [python, "-P", "-m", "embedded_instance"]
         return ["node", str(path)] if path.suffix in (".js", ".mjs", ".cjs") else [str(path)]
-    return [sys.executable, "-m", "embedded_instance"]
+    return [sys.executable, "-P", "-m", "embedded_instance"]
 
 
 @asynccontextmanager

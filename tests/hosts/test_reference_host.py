@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from conformance_kit.rpc import RpcError
 from reference_host import Client, Store
 from reference_host.runtime import find_runtime
-from tests.hosts.running import HOST
+from tests.hosts.running import HOST, judge
 
 INITIALIZE = b'{"jsonrpc":"2.0","id":1,"method":"harness/initialize","params":{}}\n'
 JSON = st.recursive(
@@ -102,8 +102,8 @@ def test_the_environment_chooses_the_runtime(tmp_path):
     assert find_runtime({"MOSTRA_RUNTIME_BIN": str(program)}) == [str(program)]
     (launcher := tmp_path / "launcher.mjs").touch()
     embedded = {"MOSTRA_RUNTIME_BIN": str(launcher), "MOSTRA_CONFORMANCE_PYTHON": "python"}
-    assert find_runtime(embedded) == ["python", "-m", "embedded_instance"]
-    assert find_runtime({}) == [sys.executable, "-m", "embedded_instance"]
+    assert find_runtime(embedded) == ["python", "-P", "-m", "embedded_instance"]
+    assert find_runtime({}) == [sys.executable, "-P", "-m", "embedded_instance"]
 
 
 @pytest.mark.anyio
@@ -122,3 +122,9 @@ async def test_a_start_that_fails_gives_a_diagnostic_and_no_session(runtime, var
     with pytest.raises(RpcError) as refused:
         await client.start(str(tmp_path / "home"), {variable: str(tmp_path / "missing")}, mode)
     assert (refused.value.data["code"], client.session) == (code, None)
+
+
+def test_files_of_the_working_directory_do_not_shadow_the_stand_ins_modules(tmp_path, monkeypatch):
+    (tmp_path / "sqlite3.py").write_text("raise SystemExit(9)")
+    monkeypatch.chdir(tmp_path)
+    assert judge(HOST, "--only", "hygiene.stop")[0] == 0
