@@ -157,8 +157,17 @@ class Viewer:
         )
 
     async def page_without_csrf(self, route: str, **body: object) -> Response:
-        session = {name: value for name, value in self._frame_headers.items() if name != "x-mostra-csrf"}
-        return await self.browser.fetch(self.page_url(route), {"viewId": self.view_id, **body}, session)
+        return await self.browser.fetch(self.page_url(route), {"viewId": self.view_id, **body}, self._session)
+
+    async def load_page(self) -> Response:
+        """The frame's own document."""
+        navigation = {"accept": "text/html", "sec-fetch-site": "same-origin", "sec-fetch-dest": "iframe"}
+        return await self.browser.send(f"{self.frame_origin}/", {**navigation, **self._session})
+
+    @property
+    def _session(self) -> dict[str, str]:
+        """In worker mode, a header stands in for the frame's cookie."""
+        return {name: value for name, value in self._frame_headers.items() if name != "x-mostra-csrf"}
 
     async def shell(self, route: str, **body: object) -> Response:
         """Posts to a route of the trusted shell, in this view."""

@@ -95,9 +95,7 @@ async def authoring_removed(host: Host) -> None:
     after.expect("digest-kept", "submission.digest", equals=before.text("submission.digest"))
     after.expect("answers-kept", "answers", equals=before.part("answers").value)
 
-    viewer = await artifact.viewer()
-    navigation = {"accept": "text/html", "sec-fetch-site": "same-origin", "sec-fetch-dest": "iframe"}
-    (await viewer.browser.send(f"{viewer.frame_origin}/", navigation)).expect_status("page-served", 200)
+    (await (await artifact.viewer()).load_page()).expect_status("page-served", 200)
     sources = host.home.path / "sources" / artifact.id
     require("source-archived", os.path.isdir(sources), f"a directory {sources}", "none")
 
