@@ -58,9 +58,9 @@ async def delivery(host: Host) -> None:
         await host.delivery(submitted)
         # Imports and deliveries keep their order, so a second copy would come before this later answer.
         sentinel = await host.publish()
-        await (await (await _share(sentinel)).open()).answer({"name": "Alan"})
+        later = await (await (await _share(sentinel)).open()).answer({"name": "Alan"})
         await _until_imported(sentinel)
-        await sentinel.until_delivery("later-one-delivered", "delivered")
+        await host.delivery(later.text("id"))
         entries = [entry for entry in (await host.store()).deliveries if entry.submission_id == submitted]
         expect("delivered-once", len(entries), equals=1, what="entries for the submission")
         expect_stored_once(entries[0])
