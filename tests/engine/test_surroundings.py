@@ -3,12 +3,16 @@
 import json
 import os
 import resource
+import shutil
 import subprocess
 from pathlib import Path
 
+import anyio
 import pytest
 
+from conformance_kit import Settings, run_suite
 from tests.engine.driver import TOY, refusal, toy
+from tests.engine.toy import SUITE, Options
 
 
 def into_a_closed_pipe(stream, *arguments):
@@ -47,3 +51,16 @@ def test_a_full_disk_is_named_and_is_nobodys_bug():
 
     done = toy("--only", "beta.", plan={"beta.one": "write"}, preexec_fn=limit)
     assert "this machine cannot go on: File too large" in refusal(done)
+
+
+def test_files_of_another_user_cost_no_verdict(tmp_path, monkeypatch):
+    def denied(*arguments, **keywords):
+        raise PermissionError(1, "Operation not permitted")
+
+    # A test cannot make another user's files, so these are the calls that would fail on them.
+    monkeypatch.setattr("conformance_kit.engine.lifetime.make_run_directory", lambda: tmp_path)
+    for owner, name in (os, "chmod"), (os, "rmdir"), (shutil, "copyfile"):
+        monkeypatch.setattr(owner, name, denied)
+    report = anyio.run(run_suite, SUITE, Options('{"beta.one": "write"}'), Settings(keep=tmp_path / "kept"))
+    assert report.ok
+    assert any("--keep left out files" in notice for notice in report.notices)

@@ -1,6 +1,7 @@
 """Runs one scenario, and turns what happened into a redacted outcome."""
 
 import itertools
+import shutil
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -111,6 +112,8 @@ class Judge:
             )
             if context.path.exists():
                 copy_tree(context.path, place / "files")
+        except shutil.Error:
+            self.run.notice("--keep left out files of the target's that could not be copied")
         except OSError as error:
             raise UsageError(f"cannot keep {place}: {error.strerror or error}") from None
 

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 #: A Unix socket's path has about 100 bytes, and a target needs some 45 of them below the run's directory.
@@ -21,13 +22,19 @@ def make_run_directory() -> Path:
 def remove_tree(top: Path) -> None:
     """Removes a directory whatever modes a target gave to its parts. Links are not followed."""
     shutil.rmtree(top, ignore_errors=True)
-    if top.is_dir() and not top.is_symlink():
-        top.chmod(0o700)
+    if os.path.isdir(top) and not os.path.islink(top):
+        _unseal(top)
         for parent, names, _ in os.walk(top):
-            for path in (Path(parent, name) for name in names):
-                if not path.is_symlink():
-                    path.chmod(0o700)
+            for name in names:
+                _unseal(Path(parent, name))
         shutil.rmtree(top, ignore_errors=True)
+
+
+def _unseal(directory: Path) -> None:
+    # It may be another user's, as a container leaves them, and that must not cost the verdict.
+    with suppress(OSError):
+        if not directory.is_symlink():
+            directory.chmod(0o700)
 
 
 def copy_tree(source: Path, destination: Path) -> None:
@@ -35,6 +42,10 @@ def copy_tree(source: Path, destination: Path) -> None:
 
     def special(parent: str, names: list[str]) -> list[str]:
         paths = (Path(parent, name) for name in names)
-        return [path.name for path in paths if not (path.is_symlink() or path.is_dir() or path.is_file())]
+        return [
+            path.name
+            for path in paths
+            if not (os.path.islink(path) or os.path.isdir(path) or os.path.isfile(path))
+        ]
 
     shutil.copytree(source, destination, symlinks=True, ignore=special)
