@@ -37,10 +37,9 @@ def test_verify_on_the_stand_in_is_an_error(flags):
 @pytest.mark.parametrize(("flags", "switch"), [([], "1"), (["--verify"], "verifying")])
 def test_verify_leaves_out_the_switch_that_spares_a_publish_its_check(tmp_path, flags, switch):
     log = tmp_path / "log"
+    env = {"RELABELLED_LOG": str(log), "MOSTRA_TEST_UNVERIFIED_PUBLISH": "inherited"}
 
-    assert judge(host_on(RELABELLED), "--only", "home.privacy", *flags, env={"RELABELLED_LOG": str(log)})[
-        "ok"
-    ]
+    assert judge(host_on(RELABELLED), "--only", "home.privacy", *flags, env=env)["ok"]
     assert log.read_text() == f"host {switch}\n"
 
 

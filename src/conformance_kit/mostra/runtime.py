@@ -22,6 +22,8 @@ def is_stand_in(version: str) -> bool:
 def environment_for(options: MostraOptions, inherited: Mapping[str, str]) -> dict[str, str]:
     """The environment of the shims and the remote server."""
     env = {**inherited, **options.host_env}
+    if options.verify:
+        env.pop("MOSTRA_TEST_UNVERIFIED_PUBLISH", None)
     if options.instance == "embedded":
         env.pop("MOSTRA_BUNDLE", None)
         env |= {"MOSTRA_RUNTIME_BIN": str(stand_in_launcher()), "MOSTRA_CONFORMANCE_PYTHON": sys.executable}
