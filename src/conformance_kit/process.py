@@ -182,9 +182,9 @@ async def open_child(
                     child._stop_draining(from_stderr)
 
 
-def _as_bytes(text: str) -> bytes:
+def _as_bytes(text: str | os.PathLike[str]) -> bytes:
     """Text from JSON or from a library call may be more than an ASCII locale can encode."""
-    return text.encode(sys.getfilesystemencoding().replace("ascii", "utf-8"), "surrogateescape")
+    return os.fspath(text).encode(sys.getfilesystemencoding().replace("ascii", "utf-8"), "surrogateescape")
 
 
 def _has_living_member(group: int) -> bool:
