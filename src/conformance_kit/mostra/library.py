@@ -30,6 +30,7 @@ def run_conformance(
     fail_fast: bool = False,
     timeout: float = Settings.timeout,
     keep: str | PathLike[str] | None = None,
+    leave_daemons: bool = False,
     on_outcome: Callable[[Outcome], object] | None = None,
 ) -> Report:
     """Judges the host whose shim the shell command `host` starts. It prints nothing.
@@ -52,6 +53,9 @@ def run_conformance(
         fail_fast=fail_fast,
         timeout=timeout,
         keep=None if keep is None else Path(keep),
+        leave_daemons=leave_daemons,
     )
-    expected = read_baseline(baseline, MOSTRA_SUITE.editions) if isinstance(baseline, str | PathLike) else baseline
+    expected = (
+        read_baseline(baseline, MOSTRA_SUITE.editions) if isinstance(baseline, str | PathLike) else baseline
+    )
     return interruptible(lambda: run_suite(MOSTRA_SUITE, options, settings, expected, [listen]))
