@@ -76,6 +76,8 @@ ONE_FINDING = {
     "tool-events-without-id": "tool-pairing",
     "early-cancel-ignored": "early-cancel",
     "history-differs": "history-matches-stream",
+    "tool-result-as-user-message": "history-matches-stream",
+    "user-messages-stored-twice": "transcript.user-messages",
     "history-html-page": "history",
     "unknown-method-answered": "unknown-method",
     "unknown-field-fatal": "unknown-fields",

@@ -18,11 +18,14 @@ def stored(events: Iterable[Json]) -> list[Json]:
     for kind, group in itertools.groupby(kept, kind_of):
         run = list(group)
         if kind in DELTAS and len(run) > 1 and all(isinstance(event.get("text"), str) for event in run):
-            # A JavaScript provider may cut its text between the two halves of a surrogate pair.
-            units = "".join(event["text"] for event in run).encode("utf-16", "surrogatepass")
-            run = [run[0] | {"text": units.decode("utf-16", "surrogatepass")}]
+            run = [run[0] | {"text": _units(run).decode("utf-16-le", "surrogatepass")}]
         merged += run
     return merged
+
+
+def _units(deltas: Iterable[Json]) -> bytes:
+    """Their text in UTF-16, since a JavaScript provider may cut it between the halves of a surrogate pair."""
+    return "".join(str(event.get("text")) for event in deltas).encode("utf-16-le", "surrogatepass")
 
 
 def output(events: Iterable[Json]) -> list[Json]:
@@ -42,10 +45,20 @@ def ends_with(history: Exchange, turn: Turn) -> bool:
 
 
 def holds_in_order(history: Exchange, turn: Turn) -> bool:
-    """History has all of the turn's output as it was streamed, perhaps with other events in between."""
-    remaining = iter(history.events)
-    said = (event for event in turn.send.events if kind_of(event) in OUTPUT)
-    return all(any(same(event, kept) for kept in remaining) for event in said)
+    """History has all of the turn's output, perhaps among other events. Outside traffic can only add."""
+    events, needle = history.events, turn.marker or turn.text.strip()
+    start = next((at for at, event in enumerate(events) if needle in str(event.get("text"))), 0)
+    remaining = iter(events[start:])
+    texts = {kind: _units(event for event in events[start:] if kind_of(event) == kind) for kind in DELTAS}
+    reached = dict.fromkeys(DELTAS, 0)
+    for event in turn.send.of_kind(*OUTPUT):
+        if (kind := kind_of(event)) in DELTAS:
+            if (place := texts[kind].find(piece := _units([event]), reached[kind])) < 0:
+                return False
+            reached[kind] = place + len(piece)
+        elif not any(same(event, kept) for kept in remaining):
+            return False
+    return True
 
 
 def mentions(history: Exchange, marker: str | None) -> bool:

@@ -15,7 +15,7 @@ from conformance_kit.provider.calls import UNKNOWN_FIELDS, chosen_agents, togeth
 from conformance_kit.provider.evidence import Exchange, Turn
 from conformance_kit.provider.judging import evidence, unless_failing
 from conformance_kit.provider.protocol import TERMINALS, Json, kind_of
-from conformance_kit.provider.transcripts import ends_with, holds_in_order, spoken_after
+from conformance_kit.provider.transcripts import ends_with, spoken_after
 
 if TYPE_CHECKING:
     from conformance_kit.provider.client import OnEvent
@@ -83,8 +83,8 @@ async def greeting(session: Session) -> Greeting:
                 await session.call("agent.history", {"agentId": agent, "limit": 1, "before": cursor})
             )
         repeated = len(pages) == 2 and same(pages[0].events, pages[1].events)
-        crowded = not ends_with(history, turn) and holds_in_order(history, turn)
-        shared = spoken_after(history, turn) or ((repeated or crowded) and await _others_speak(session, turn))
+        odd = repeated or not ends_with(history, turn)
+        shared = odd and (spoken_after(history, turn) or await _others_speak(session, turn))
     return Greeting(turn, history, pages, shared)
 
 

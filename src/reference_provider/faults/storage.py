@@ -93,7 +93,7 @@ def _first_recap_sticks(call: Call) -> Json:
     return kept
 
 
-def _rewritten(kind: str, **fields: object) -> Change:
+def _rewritten(kind: str, /, **fields: object) -> Change:
     return history(lambda events: [changed(it, fields) if it.get("kind") == kind else it for it in events])
 
 
@@ -109,6 +109,10 @@ def _after_message(word: str) -> Change:
         return [event for before, event in pairs if word not in before.get("text", "")]
 
     return history(rewrite)
+
+
+def _messages_twice(events: list[Json]) -> list[Json]:
+    return [event for event in events for _ in range(2 if event.get("kind") == "user_message" else 1)]
 
 
 def _as_latin_1(events: list[Json]) -> list[Json]:
@@ -204,6 +208,13 @@ VARIANTS = [
         "user-messages-not-stored",
         "Stores only the agent's side.",
         _dropping(lambda event: event.get("kind") == "user_message"),
+        HISTORY,
+    ),
+    Variant("user-messages-stored-twice", "Stores each message twice.", history(_messages_twice), HISTORY),
+    Variant(
+        "tool-result-as-user-message",
+        "Stores a tool's result as if the user had said it.",
+        _rewritten("tool_end", kind="user_message", text="4210.50 USD"),
         HISTORY,
     ),
     Variant(

@@ -22,6 +22,7 @@ from conformance_kit.provider.protocol import (
 from conformance_kit.provider.transcripts import (
     SHARED,
     align,
+    holds_in_order,
     mentions,
     output,
     overlap,
@@ -64,7 +65,7 @@ async def complete(session: Session) -> None:
 @rule(
     "transcript.user-messages",
     "P40",
-    catches="user-messages-not-stored answer-not-stored user-text-mangled",
+    catches="user-messages-not-stored user-messages-stored-twice answer-not-stored user-text-mangled",
     yields_to=f"{BASICS} transcript.complete",
 )
 async def user_messages(session: Session) -> None:
@@ -74,7 +75,10 @@ async def user_messages(session: Session) -> None:
         for turn in aligned.missing:
             expected = f"a user_message with {show(turn.text)}, after those of the earlier turns"
             holds("present", False, expected, reading.whole)
+        texts = [str(event.get("text")) for event in reading.whole.of_kind("user_message")]
         for turn, entry in aligned.found:
+            copies = sum(turn.marker in text for text in texts) if turn.marker else 1
+            require("once", copies == 1, f"one user_message for {turn}", f"{copies} of them")
             # A provider may note an attachment in the text.
             if turn.name != "attachment":
                 expect("unchanged", str(entry.text).strip(), equals=turn.text.strip(), what=str(turn))
@@ -88,6 +92,7 @@ async def user_messages(session: Session) -> None:
 )
 async def events(session: Session) -> None:
     """History holds what every turn streamed, with its kinds, order, ids and fields."""
+    crowded = False
     for reading in await readings.readings():
         aligned = align(reading.turns, _whole(reading))
         for turn, entry in aligned.found:
@@ -100,10 +105,13 @@ async def events(session: Session) -> None:
             if not turn.ended_well:
                 continue
             if not same(said, kept):
-                if aligned.shared:
-                    raise Skipped("inconclusive", SHARED)
+                if aligned.shared and holds_in_order(reading.whole, turn):
+                    crowded = True
+                    continue
                 turn.record()
             same_events("same-events", kept, said, f"history to hold what {turn} streamed")
+    if crowded:
+        raise Skipped("inconclusive", SHARED)
 
 
 @rule(

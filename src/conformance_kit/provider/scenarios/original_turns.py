@@ -33,6 +33,7 @@ from conformance_kit.provider.protocol import (
 from conformance_kit.provider.transcripts import (
     SHARED,
     ends_with,
+    holds_in_order,
     output,
     overlap,
     stored,
@@ -127,7 +128,7 @@ async def history(session: Session) -> None:
 @original(
     "history-matches-stream",
     "P42 P43",
-    catches="history-differs history-newest-first history-always-empty",
+    catches="history-differs history-newest-first history-always-empty tool-result-as-user-message",
     yields_to="streams-sse terminal-frame history",
 )
 async def history_matches_stream(session: Session) -> None:
@@ -136,8 +137,10 @@ async def history_matches_stream(session: Session) -> None:
     said, kept = output(greeting.turn.send.events), stored(greeting.history.events)
     if not said:
         raise Skipped("inconclusive", "the turn had only events that history may leave out")
-    if not ends_with(greeting.history, greeting.turn) and greeting.shared:
-        raise Skipped("inconclusive", SHARED)
+    if greeting.shared and not ends_with(greeting.history, greeting.turn):
+        pushed_out = greeting.history.result.get("truncated") is True
+        if pushed_out or holds_in_order(greeting.history, greeting.turn):
+            raise Skipped("inconclusive", SHARED)
     if greeting.history.result.get("truncated") is True and 0 < len(kept) <= len(said):
         tail, expected = overlap(kept, said)
     else:
