@@ -27,6 +27,20 @@ def test_a_run_without_mutate_touches_only_the_chosen_agent(chosen, spoken_to):
     assert {params["name"] for params in spy.params_of("agent.create")} == {""}
 
 
+def test_a_provider_that_ignores_the_agent_id_gets_one_more_turn_and_never_two_at_once():
+    def intercept(method, params):
+        if method == "agent.send":
+            params["agentId"] = "alpha"
+
+    spy = Spy(step_delay=0.002, intercept=intercept)
+    send = spy.provider.send
+    spy.provider._methods["agent.send"] = lambda tenant, params: send(tenant, params | {"agentId": "alpha"})
+    with serving(spy) as url:
+        report = judge(url)
+    assert with_status(report, "failed").keys() == {"errors.unknown-agent"}
+    assert (report.tallies["turns sent"], spy.overlaps) == (10, [])
+
+
 def test_the_scratch_agent_is_removed_after_a_failure():
     def intercept(method, params):
         if method == "agent.rename" and "scratch" in params["agentId"]:

@@ -50,6 +50,7 @@ async def first_contact(session: Session) -> Exchange:
         observed = f"nothing was sent to {session.options.host}, since the key would travel unencrypted"
         raise Failed("HTTPS, or plain HTTP on loopback", observed, check="connects", cause="harness")
     listing = await session.first_call()
+    session.default_agent = next(iter(listing.agent_ids), "")
     if listing.status is None:
         raise Failed(
             "an HTTP reply", listing.answer, check="connects", likely=listing.likely, cause="harness"

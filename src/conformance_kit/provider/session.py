@@ -30,11 +30,15 @@ class Session:
         self.locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
         #: For each check of the set-up that failed, the scenario that tells the user.
         self.reporters: dict[str, str] = {}
+        #: The first listed, which a provider is likeliest to fall back on.
+        self.default_agent = ""
         self.scratch_name = self.invent("scratch")
         self._slots = anyio.Semaphore(CALLS_AT_ONCE)
         self._outage: Failed | None = None
         self._hung: dict[tuple[str, Key, object], Exchange] = {}
-        self._open_turns: set[str] = set()
+        self._open_turns: dict[str, Key] = {}
+        #: Sends that should have been refused and ran instead. They are not tried again.
+        self._strays: dict[tuple[Key, bool], Exchange] = {}
         #: Agents that this run created and has not yet deleted.
         self._made: dict[str, Key] = {}
         self._scratch_asked_for = False
@@ -49,6 +53,26 @@ class Session:
 
     async def call(self, method: str, params: Json, key: Key = "--key", *, text_id: bool = False) -> Exchange:
         """Raises only when the whole endpoint has stopped working."""
+        if method == "agent.send":
+            return await self._stray_send(params, key, text_id)
+        return await self._call(method, params, key, text_id)
+
+    async def _stray_send(self, params: Json, key: Key, text_id: bool) -> Exchange:
+        """A send to an invented agent. A provider that ignores `agentId` would make a real turn of it."""
+        kind = key, "message" in params
+        async with self.locks[self.default_agent]:
+            if kind in self._strays:
+                return self._strays[kind]
+            self._open_turns[params["turnId"]] = key
+            exchange = await self._call("agent.send", params, key, text_id)
+            if exchange.stream:
+                self._strays[kind] = exchange
+                self.run.tallies[TURNS_SENT] += 1
+            self._note_end(exchange)
+            await self.settle(params["turnId"])
+            return exchange
+
+    async def _call(self, method: str, params: Json, key: Key, text_id: bool) -> Exchange:
         async with self._slots:
             self._stop_in_an_outage()
             # Waiting out the same hang again and again would multiply the run's time.
@@ -65,20 +89,23 @@ class Session:
         self._stop_in_an_outage()
         turn_id = params.get("turnId")
         if turn_id:
-            self._open_turns.add(turn_id)
+            self._open_turns[turn_id] = "--key"
             self.run.tallies[TURNS_SENT] += 1
         exchange = await self.client.call("agent.send", params, "--key", is_turn=True, on_event=on_event)
         if exchange.stream and not turn_id:
             self.run.tallies[TURNS_SENT] += 1
-        if turn_id and (exchange.body or set(exchange.terminals) - {"turn_input_required"}):
-            self._open_turns.discard(turn_id)
+        self._note_end(exchange)
         return await self._unless_down(_recorded(exchange))
+
+    def _note_end(self, send: Exchange) -> None:
+        if send.body or set(send.terminals) - {"turn_input_required"}:
+            self._open_turns.pop(send.params.get("turnId", ""), None)
 
     async def settle(self, turn_id: str) -> None:
         """Cancels a turn that is paused or may still be running, so that the next one is alone."""
         if turn_id in self._open_turns:
-            await self.call("turn.cancel", {"turnId": turn_id})
-            self._open_turns.discard(turn_id)
+            await self.call("turn.cancel", {"turnId": turn_id}, self._open_turns[turn_id])
+            del self._open_turns[turn_id]
 
     async def create(self, params: Json, key: Key, existing: list[str]) -> tuple[Exchange, str | None]:
         """Also gives the id of the agent if one was made. Only such an id is ever renamed or deleted."""
@@ -101,8 +128,8 @@ class Session:
 
     async def clean_up(self) -> None:
         with anyio.move_on_after(CLEAN_UP_SECONDS, shield=True):
-            for turn_id in self._open_turns:
-                await self.client.call("turn.cancel", {"turnId": turn_id}, "--key")
+            for turn_id, key in self._open_turns.items():
+                await self.client.call("turn.cancel", {"turnId": turn_id}, key)
         with anyio.move_on_after(CLEAN_UP_SECONDS, shield=True):
             await self._find_scratch_agent()
             for id, key in list(self._made.items()):
