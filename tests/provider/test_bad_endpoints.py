@@ -78,7 +78,7 @@ def test_a_server_that_never_answers():
         (RedirectResponse("/elsewhere"), "a redirect to /elsewhere"),
         (Response("Slow down", 429, {"Retry-After": "3600"}), "HTTP 429"),
         (JSONResponse({"error": {"code": "unauthenticated"}}, 401), "unauthenticated"),
-        (Response(b" " * (17 * 2**20)), "over the limit of 16 MiB"),
+        (Response(b" " * (9 * 2**20)), "over the limit of 8 MiB"),
     ],
 )
 def test_an_endpoint_that_is_not_a_provider_is_asked_once(response, words):
@@ -113,6 +113,14 @@ def test_a_stream_that_never_ends_costs_one_turn(chunks, timeout, words):
     id, cause, observed = only_finding(report)
     assert (id, cause, report.tallies["turns sent"]) == ("terminal-frame", "check", 1)
     assert words in observed
+
+
+def test_a_flood_in_place_of_a_short_history_fails():
+    def intercept(method, params):
+        return Response(b" " * (9 * 2**20)) if method == "agent.history" and "limit" not in params else None
+
+    with serving(Spy(intercept=intercept)) as url:
+        assert only_finding(judge(url, Settings(only=("history",))))[0] == "history"
 
 
 def scrambled(value, chance):

@@ -145,14 +145,16 @@ def test_no_baseline_can_excuse_a_refused_other_key(reference):
     assert {id: outcome.cause for id, outcome in failed.items()} == {"tenant-isolation": "harness"}
 
 
-def test_a_history_longer_than_the_walk_passes():
+@pytest.mark.parametrize(("events", "width"), [(11_000, 1), (1100, 8000)])
+def test_a_history_too_long_to_walk_or_to_read_whole_passes(events, width):
     spy = Spy()
     transcript = spy.provider.tenant_of("proof-tenant-1").agents["alpha"].transcript
-    for number in range(9000):
-        transcript.append({"kind": "text_delta" if number % 7 else "user_message", "text": str(number)})
+    for number in range(events):
+        kind = "text_delta" if number % 7 else "user_message"
+        transcript.append({"kind": kind, "text": f"{number:{width}}"})
     with serving(spy) as url:
         report = judge(url)
-    assert report.ok and "transcript.pages" in with_status(report, "passed")
+    assert report.ok and {"transcript.pages", "transcript.events"} <= with_status(report, "passed").keys()
 
 
 def test_runs_that_share_an_agent_raise_no_false_alarm(reference):

@@ -20,8 +20,11 @@ from conformance_kit.provider.options import Options
 from conformance_kit.provider.protocol import TERMINALS, Json, kind_of
 from conformance_kit.provider.sse import Decoder
 
-MAX_MIB = 16
+MAX_STREAM_MIB = 16
 MAX_FRAMES = 100_000
+MAX_REPLY_MIB = 8
+#: Of a history, this many events are kept beside the run's own: more than a walk through its pages reaches.
+OLDER_EVENTS_KEPT = 10_000
 FIRST_RETRY_PAUSE = 0.25
 
 OnEvent = Callable[[Json], None]
@@ -35,6 +38,7 @@ class Client:
         self.grace_seconds = min(settings.patience / 3, settings.timeout)
         #: Every exchange so far, so that none escapes the rules that hold for all.
         self.log: list[Exchange] = []
+        self.events_streamed = 0
         self._keys = options.keys
         self._ids = itertools.count(1)
         try:
@@ -90,6 +94,7 @@ class Client:
                         trouble = await self._read_stream(response, exchange.stream, deadline, on_event)
                     else:
                         await _read_reply(response, exchange)
+                        exchange.trim(self.events_streamed + OLDER_EVENTS_KEPT)
                 finally:
                     with anyio.CancelScope(shield=True):
                         await response.aclose()
@@ -131,13 +136,14 @@ class Client:
         close_by = math.inf
         try:
             async for chunk in response.aiter_bytes():
-                if (size := size + len(chunk)) > MAX_MIB * 2**20:
-                    return f"the response was still going at the limit of {MAX_MIB} MiB"
+                if (size := size + len(chunk)) > MAX_STREAM_MIB * 2**20:
+                    return f"the response was still going at the limit of {MAX_STREAM_MIB} MiB"
                 for data in decoder.feed(chunk):
                     if (frames := frames + 1) > MAX_FRAMES:
                         return f"the response was still going at the limit of {MAX_FRAMES} frames"
                     if (event := stream.add(data)) is None:
                         continue
+                    self.events_streamed += 1
                     if kind_of(event) in TERMINALS:
                         close_by = deadline.deadline = min(
                             close_by, anyio.current_time() + self.grace_seconds
@@ -163,8 +169,10 @@ async def _read_reply(response: httpx2.Response, exchange: Exchange) -> None:
     data = bytearray()
     async for chunk in response.aiter_bytes():
         data += chunk
-        if len(data) > MAX_MIB * 2**20:
-            exchange.problem = f"{head}, with a body over the limit of {MAX_MIB} MiB"
+        exchange.size = len(data)
+        if exchange.size > MAX_REPLY_MIB * 2**20:
+            exchange.too_large = True
+            exchange.problem = f"{head}, with a body over the limit of {MAX_REPLY_MIB} MiB"
             return
     try:
         body = parse_json(data.decode("utf-8-sig"))

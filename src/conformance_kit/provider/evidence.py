@@ -108,6 +108,11 @@ class Exchange:
     problem: str | None = None
     likely: str | None = None
     timed_out: bool = False
+    too_large: bool = False
+    #: Bytes of a JSON reply.
+    size: int = 0
+    #: The kit let go of the oldest events of this history.
+    trimmed: bool = False
 
     def __str__(self) -> str:
         agent = f" on {self.params['agentId']}" if "agentId" in self.params else ""
@@ -147,6 +152,17 @@ class Exchange:
     def events(self) -> list[Json]:
         """Those of the stream, or of a history reply."""
         return self.stream.events if self.stream else objects_in(self.result, "events")
+
+    @property
+    def partial(self) -> bool:
+        """The provider has, or had, history that is older than these events."""
+        more = "limit" in self.params and "nextBefore" in self.result
+        return more or self.trimmed or self.result.get("truncated") is True
+
+    def trim(self, kept: int) -> None:
+        if isinstance(events := self.result.get("events"), list) and len(events) > kept:
+            del events[:-kept]
+            self.trimmed = True
 
     @property
     def kinds(self) -> list[str]:

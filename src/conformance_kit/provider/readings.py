@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 PAGES_WANTED = 6
 MAX_PAGES = 40
 LARGEST_PAGE = 200
+#: It also gives up at this many bytes, and at the run's time limit.
+MAX_WALK_BYTES = 8 * 2**20
 #: How many agents, beside those that were sent turns, are searched for what should not be there.
 BYSTANDERS = 3
 
@@ -34,6 +37,8 @@ class Reading:
     limit: int
     #: Newest first.
     pages: list[Exchange]
+    #: The walk stopped at a limit of the kit's.
+    gave_up: bool
     #: A window that holds exactly the whole transcript.
     exact: Exchange | None
     #: The newest events were the same before the whole was read and after the last page.
@@ -46,20 +51,26 @@ async def reading(session: Session, agent: str) -> Reading:
         return await session.call("agent.history", {"agentId": agent, **params})
 
     played = [turn for turn in await turns.all_turns() if turn.agent == agent]
-    before, whole = await history(limit=20), await history()
+    before, whole = await history(limit=20), await session.whole_history(agent)
     size = len(whole.events)
     limit = min(max(2, math.ceil(size / PAGES_WANTED)), LARGEST_PAGE)
     pages = [await history(limit=limit)]
     cursors = set()
-    while len(pages) < MAX_PAGES and len(pages[-1].events) <= limit:
+    deadline = time.monotonic() + session.run.settings.timeout
+
+    def spent() -> bool:
+        size = sum(page.size for page in pages)
+        return len(pages) >= MAX_PAGES or size > MAX_WALK_BYTES or time.monotonic() > deadline
+
+    while not (gave_up := spent()) and len(pages[-1].events) <= limit:
         cursor = pages[-1].result.get("nextBefore")
         if not isinstance(cursor, str) or cursor in cursors:
             break
         cursors.add(cursor)
         pages.append(await history(limit=limit, before=cursor))
-    exact = await history(limit=size) if 0 < size <= 1000 else None
+    exact = await history(limit=size) if 0 < size <= 1000 and not whole.partial else None
     steady = same(before.events, (await history(limit=20)).events)
-    return Reading(agent, played, whole, limit, pages, exact, steady)
+    return Reading(agent, played, whole, limit, pages, gave_up, exact, steady)
 
 
 @evidence("readings", "")

@@ -16,6 +16,8 @@ from conformance_kit.provider.protocol import Json, is_text, objects_in
 
 CALLS_AT_ONCE = 4
 CLEAN_UP_SECONDS = 15
+#: Events in a window beside those that were streamed, such as the user's messages.
+WINDOW_MARGIN = 50
 TURNS_SENT = "turns sent"
 
 
@@ -56,6 +58,19 @@ class Session:
         if method == "agent.send":
             return await self._stray_send(params, key, text_id)
         return await self._call(method, params, key, text_id)
+
+    async def whole_history(self, agent: str) -> Exchange:
+        """Or else, if it is too long to read at once, a window that holds this run's turns."""
+        whole = await self.call("agent.history", {"agentId": agent})
+        if whole.too_large:
+            limit = self.client.events_streamed + WINDOW_MARGIN
+            window = await self.call("agent.history", {"agentId": agent, "limit": limit})
+            # If the window is all there is, length was not what made the reply so large.
+            if window.partial:
+                self.client.log.remove(whole)
+                self.run.notice(f"the history of {agent} is too long to read whole: only its end is judged")
+                return window
+        return whole
 
     async def _stray_send(self, params: Json, key: Key, text_id: bool) -> Exchange:
         """A send to an invented agent. A provider that ignores `agentId` would make a real turn of it."""

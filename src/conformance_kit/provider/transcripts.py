@@ -103,7 +103,7 @@ def align(turns: Sequence[Turn], history: Exchange) -> Alignment:
         if place is not None and (places or turn.marker):
             found.append((turn, entries[place]))
             places.append(place)
-        elif not _may_be_absent(turn) and (places or history.result.get("truncated") is not True):
+        elif not _may_be_absent(turn) and (places or not history.partial):
             missing.append(turn)
     return Alignment(found, missing, shared=bool(places) and len(entries) - places[0] > len(places))
 

@@ -73,10 +73,8 @@ async def greeting(session: Session) -> Greeting:
     agent = (await chosen_agents(session))[0]
     async with session.locks[agent]:
         turn = await play(session, "first", agent, HELLO)
-        history = await session.call("agent.history", {"agentId": agent})
-        if isinstance(events := history.result.get("events"), list):
-            # Only its end is judged here. A long history is read whole again later, and held only once.
-            del events[: -len(turn.send.events) - 1000]
+        history = await session.whole_history(agent)
+        history.trim(len(turn.send.events) + 1000)  # Only its end is judged here.
         pages = [await session.call("agent.history", {"agentId": agent, "limit": 1})]
         if isinstance(cursor := pages[0].result.get("nextBefore"), str):
             pages.append(

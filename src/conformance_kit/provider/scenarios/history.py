@@ -47,7 +47,9 @@ async def complete(session: Session) -> None:
     greeting = await turns.greeting()
     for reading in await readings.readings():
         whole = _whole(reading)
-        admitted = whole.result.get("truncated") is True
+        if "limit" in whole.params:
+            continue  # It was too long to read whole.
+        admitted = whole.partial
         if reading.agent == greeting.turn.agent and mentions(greeting.history, greeting.turn.marker):
             kept = admitted or mentions(whole, greeting.turn.marker)
             holds("first-turn-kept", kept, "this run's first turn, or truncated: true", whole)
@@ -170,12 +172,10 @@ async def pages(session: Session) -> None:
             result_of(page)
             holds("within-limit", len(page.events) <= reading.limit, f"{reading.limit} events at most", page)
         paged, at_once = _joined(reading), stored(whole.events)
-        truncated = whole.result.get("truncated") is True
+        truncated = whole.partial
         if unfinished := isinstance(last.result.get("nextBefore"), str):
             # Only a provider with small pages of its own, or more history than it showed, may have more.
-            further = len(reading.pages) == readings.MAX_PAGES and any(
-                it.events for it in reading.pages[-10:]
-            )
+            further = reading.gave_up and any(it.events for it in reading.pages[-10:])
             further &= truncated or sum(len(page.events) for page in reading.pages) < len(whole.events)
             expected = f"no nextBefore after {len(reading.pages)} pages, for {len(whole.events)} events"
             holds("ends", further, expected, last)
@@ -194,8 +194,10 @@ async def last_page(session: Session) -> None:
     """`nextBefore` is left out on the oldest window, and whenever `limit` was not given."""
     for reading in await readings.readings():
         whole = _whole(reading)
+        if "limit" in whole.params:
+            continue  # It was too long to read whole.
         holds("without-limit", "nextBefore" not in whole.result, "no nextBefore without a limit", whole)
-        if whole.result.get("truncated") is True or not reading.steady:
+        if not reading.steady:
             continue
         exact = reading.exact
         if exact and same(exact.events, whole.events):

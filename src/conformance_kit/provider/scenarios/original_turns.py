@@ -34,6 +34,7 @@ from conformance_kit.provider.transcripts import (
     SHARED,
     ends_with,
     holds_in_order,
+    mentions,
     output,
     overlap,
     stored,
@@ -138,10 +139,10 @@ async def history_matches_stream(session: Session) -> None:
     if not said:
         raise Skipped("inconclusive", "the turn had only events that history may leave out")
     if greeting.shared and not ends_with(greeting.history, greeting.turn):
-        pushed_out = greeting.history.result.get("truncated") is True
+        pushed_out = greeting.history.partial and not mentions(greeting.history, greeting.turn.marker)
         if pushed_out or holds_in_order(greeting.history, greeting.turn):
             raise Skipped("inconclusive", SHARED)
-    if greeting.history.result.get("truncated") is True and 0 < len(kept) <= len(said):
+    if greeting.history.partial and 0 < len(kept) <= len(said):
         tail, expected = overlap(kept, said)
     else:
         tail, expected = kept[-len(said) :], said
