@@ -36,3 +36,15 @@ def test_a_chromium_that_does_not_start_is_a_failure_that_no_baseline_excuses(tm
     assert (outcome["status"], outcome["cause"], outcome["check"]) == ("failed", "harness", "browser-starts")
     assert str(chromium) in outcome["reason"]
     assert "libnss3.so is missing" in outcome["reason"]
+
+
+def test_the_browsers_profile_is_in_the_runs_own_directory(tmp_path):
+    """Anywhere else, it would stay behind after Ctrl-C."""
+    chromium = tmp_path / "chromium"
+    chromium.write_text('#!/bin/sh\necho "$TMPDIR $@" > "$0.log"\nexit 1\n')
+    chromium.chmod(0o755)
+
+    outcome_with(PATH=f"{tmp_path}{os.pathsep}{BARE_PATH}")
+
+    directory, arguments = (tmp_path / "chromium.log").read_text().split(" --", 1)
+    assert f"--user-data-dir={directory}/" in arguments

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import re
 import shutil
+import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -42,8 +43,12 @@ async def open_page() -> AsyncIterator[Page]:
         with _launching("browser-starts", program or str(own)):
             # Chromium puts a socket in TMPDIR, which must therefore be short.
             env = {**context.env(), "TMPDIR": str(context.run.directory)}
-            browser = await playwright.chromium.launch(executable_path=program or own, env={**env})
-            page = await browser.new_page()
+            # Playwright's own directories would stay behind when a signal ends it.
+            scratch = Path(tempfile.mkdtemp(prefix="browser-", dir=context.run.directory))
+            browser = await playwright.chromium.launch_persistent_context(
+                scratch / "profile", artifacts_dir=scratch, executable_path=program or own, env={**env}
+            )
+            page = browser.pages[0] if browser.pages else await browser.new_page()
         page.set_default_timeout(1000 * context.run.settings.patience)
         page.on("pageerror", lambda error: context.record("browser", "kit", "page error", error.message))
         yield page
