@@ -205,6 +205,9 @@ def _outcome(method: str, answer: Any) -> Any:
         else:
             assert refusal is not None
             raise Refused(method, RpcError(refusal.code, "", answer["error"]["data"]), relayed=True)
+    # An encoder that leaves out null or undefined writes an empty answer so.
+    if answer == {}:
+        return None
     if not isinstance(answer, dict) or "result" not in answer:
         raise Failed(
             'harness/call to give {"result": ...} or {"error": ...}',
