@@ -74,6 +74,14 @@ def encode(message: dict[str, Any]) -> bytes:
 
 
 def decode(line: bytes) -> Message | Malformed:
+    if isinstance(value := parse(line), Malformed):
+        return value
+    message = _read_envelope(value)
+    return Malformed("envelope", message, value) if isinstance(message, str) else message
+
+
+def parse(line: bytes) -> Any | Malformed:
+    """Any JSON value: in UTF-8, with finite numbers, and within the limit of nesting."""
     try:
         value = _decode(line.decode())
     except UnicodeDecodeError as error:
@@ -88,8 +96,7 @@ def decode(line: bytes) -> Message | Malformed:
         return _TOO_DEEP
     if len(line) > 2 * NESTING_LIMIT and _nests_too_deep(value):
         return _TOO_DEEP
-    message = _read_envelope(value)
-    return Malformed("envelope", message, value) if isinstance(message, str) else message
+    return value
 
 
 def _read_envelope(value: Any) -> Message | str:
