@@ -1,0 +1,98 @@
+"""One attempt at a job, from its lease to its report."""
+
+import logging
+from typing import Any
+
+import anyio
+
+from conformance_kit.tasks import background
+from provider_connector.adapters import Abort, Adapter, AgentFailure
+from provider_connector.gateway import Gateway, Lease, Offer
+from provider_connector.wire.errors import Code, Refusal
+from provider_connector.wire.hashes import canonical
+from provider_connector.wire.values import Json
+
+log = logging.getLogger("provider_connector")
+
+#: The gateway's clock is known only to within a round trip, and leases are timed to end early.
+DEADLINE_SLACK_MS = 1000
+
+
+class Attempt:
+    def __init__(self, gateway: Gateway, adapter: Adapter, offer: Offer, lease: Lease) -> None:
+        self.gateway = gateway
+        self.adapter = adapter
+        self.offer = offer
+        self.lease = lease
+        self.abort = Abort()
+        self.lost = False
+        self._reporting = anyio.CancelScope()
+
+    async def run(self) -> str | None:
+        """Gives the job's state after the report, or None if the lease ended first."""
+        if anyio.current_time() >= self.lease.ends_at:
+            return None
+        async with background() as tasks:
+            tasks.start_soon(self.keep_lease)
+            outcome = await self.work()
+            with self._reporting:
+                if not self.lost:
+                    return await self.report(outcome)
+        return None
+
+    async def keep_lease(self) -> None:
+        with anyio.CancelScope(deadline=self.lease.ends_at) as held:
+            sent_at = anyio.current_time()
+            while True:
+                await anyio.sleep_until(sent_at + self.gateway.limits.heartbeat_ms / 1000)
+                sent_at = anyio.current_time()
+                try:
+                    if await self.gateway.heartbeat(self.lease):
+                        self.cancel_requested()
+                except Refusal:
+                    break
+                held.deadline = self.lease.ends_at
+        self.lease_ended()
+
+    def cancel_requested(self) -> None:
+        self.abort.set("cancelled")
+
+    def lease_ended(self) -> None:
+        self.lost = True
+        overdue = self.gateway.now() + DEADLINE_SLACK_MS >= self.offer.intent["deadline"]
+        self.abort.set("deadline" if overdue else "lease_lost")
+        self._reporting.cancel()
+
+    def job(self) -> Json:
+        terms = {name: self.offer.intent[name] for name in ("input", "resourceAddress", "deadline")}
+        names = {"jobId": self.offer.job_id, "intentHash": self.offer.intent_hash}
+        return names | terms | {"attempt": self.lease.fence}
+
+    async def work(self) -> Any:
+        """The output, or an `AgentFailure`."""
+        try:
+            output = await self.adapter.execute(self.job(), self.abort)
+            self.check_output(output)
+        except AgentFailure:
+            if self.abort.reason:
+                failure = AgentFailure("aborted", self.abort.reason, retryable=True)
+            log.warning("%s: attempt %d: %s: %s", self.offer.job_id, self.lease.fence, failure.code, failure)
+            return failure
+        return output
+
+    def check_output(self, output: Any) -> None:
+        if len(canonical(output)) > (most := self.gateway.limits.max_payload_bytes):
+            raise AgentFailure("output_invalid", f"the output is longer than {most} bytes")
+        if flaw := self.adapter.contract.output_schema.flaw(output):
+            raise AgentFailure("output_invalid", f"the output breaks its schema: {flaw}")
+
+    async def report(self, outcome: Any) -> str:
+        if isinstance(outcome, AgentFailure):
+            return await self.gateway.fail(self.lease, outcome)
+        try:
+            return await self.gateway.complete(self.lease, outcome)
+        except Refusal as refusal:
+            if refusal.code not in (Code.INVALID_PAYLOAD, Code.TOO_LARGE):
+                raise
+            log.warning("%s: the gateway refused the output: %s", self.offer.job_id, refusal)
+            return await self.gateway.fail(self.lease, AgentFailure("output_invalid", str(refusal)))

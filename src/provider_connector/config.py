@@ -1,0 +1,101 @@
+"""The connector's environment variables."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from provider_connector.adapters import Adapter, CommandSpec, ConfigError, Contract, ModuleSpec, read_spec
+from provider_connector.adapters.settings import KEY_VARIABLES, agent_environment, one_of
+from provider_connector.wire.http import check_url
+from provider_connector.wire.shapes import RESOURCE_BYTES, RESOURCE_PATTERN
+from provider_connector.wire.signing import Wallet
+
+MAX_CONCURRENCY = 64
+DAY_MS = 86_400_000
+
+
+@dataclass(frozen=True)
+class Config:
+    key: str = field(repr=False)
+    url: str
+    resources: tuple[str, ...]
+    agent: ModuleSpec | CommandSpec
+    agent_env: dict[str, str] = field(repr=False)
+    concurrency: int
+    drain_ms: int
+
+
+def read_config(variables: Mapping[str, str]) -> Config:
+    key = _read_key(variables)
+    digits = key[2:].lower()
+    for name in "THESIO_AGENT_ARGS_JSON", "CONNECTOR_GATEWAY_URL":
+        if digits in variables.get(name, "").lower():
+            raise ConfigError(f"{name} holds the provider's key, which must not be passed on")
+    # A secret manager often leaves a second copy of the key under a name of its own.
+    env = {name: value for name, value in agent_environment(variables).items() if digits not in value.lower()}
+    return Config(
+        key=key,
+        url=_read_url(variables),
+        resources=_read_resources(variables),
+        agent=read_spec(variables),
+        agent_env=env,
+        concurrency=_read_number(variables, "CONNECTOR_CONCURRENCY", 1, range(1, MAX_CONCURRENCY + 1)),
+        drain_ms=_read_number(variables, "CONNECTOR_DRAIN_MS", 20_000, range(DAY_MS + 1)),
+    )
+
+
+def read_key_file(path: Path) -> str:
+    """Raises ValueError. It never quotes the path, which may be the key itself, given by mistake."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(4096).strip()
+    except OSError as error:
+        raise ValueError(f"the file cannot be read: {error.strerror}") from None
+
+
+async def load_contract(adapter: Adapter) -> Contract:
+    async with adapter:
+        adapter.contract.check_samples()
+        return adapter.contract
+
+
+def _read_key(variables: Mapping[str, str]) -> str:
+    name = one_of(variables, *KEY_VARIABLES)
+    try:
+        key = (
+            read_key_file(Path(variables[name])) if name == "CONNECTOR_KEY_FILE" else variables[name].strip()
+        )
+        Wallet(key)
+    except ValueError as error:
+        raise ConfigError(f"{name}: {error}") from None
+    return key
+
+
+def _read_url(variables: Mapping[str, str]) -> str:
+    try:
+        return check_url(_required(variables, "CONNECTOR_GATEWAY_URL"))
+    except ValueError as error:
+        raise ConfigError(f"CONNECTOR_GATEWAY_URL: {error}") from None
+
+
+def _read_resources(variables: Mapping[str, str]) -> tuple[str, ...]:
+    resources = [piece.strip() for piece in _required(variables, "THESIO_AGENT_RESOURCES").split(",")]
+    for resource in resources:
+        if len(resource) > RESOURCE_BYTES or not re.fullmatch(RESOURCE_PATTERN, resource):
+            rule = f"lower-case labels with dots between, in at most {RESOURCE_BYTES} bytes"
+            raise ConfigError(f"THESIO_AGENT_RESOURCES: {resource[:300]!r} is not {rule}")
+    return tuple(dict.fromkeys(resources))
+
+
+def _read_number(variables: Mapping[str, str], name: str, default: int, allowed: range) -> int:
+    text = variables.get(name, "").strip() or str(default)
+    if not re.fullmatch("[0-9]{1,12}", text) or int(text) not in allowed:
+        raise ConfigError(f"{name} must be a whole number from {allowed[0]} to {allowed[-1]}, not {text!r}")
+    return int(text)
+
+
+def _required(variables: Mapping[str, str], name: str) -> str:
+    if value := variables.get(name, "").strip():
+        return value
+    raise ConfigError(f"{name} is required")

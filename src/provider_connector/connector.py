@@ -1,0 +1,240 @@
+"""The connector's loop: which jobs it takes, when, and how it stops."""
+
+import itertools
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+from anyio.abc import TaskGroup
+
+from conformance_kit.tasks import background
+from provider_connector.adapters import Adapter
+from provider_connector.attempt import Attempt
+from provider_connector.backlog import Backlog
+from provider_connector.config import Config
+from provider_connector.gateway import Gateway, Lease, Offer
+from provider_connector.wire.errors import Code, Incompatible, Refusal
+from provider_connector.wire.hashes import schema_hash
+from provider_connector.wire.shapes import FINAL_STATES
+
+log = logging.getLogger("provider_connector")
+
+#: A gateway that answers a long poll at once with nothing would otherwise be polled without pause.
+HASTY_SECONDS = 0.05
+
+
+class Connector:
+    attempt_class = Attempt
+
+    def __init__(self, config: Config, gateway: Gateway, adapter: Adapter) -> None:
+        self.config = config
+        self.gateway = gateway
+        self.adapter = adapter
+        contract = adapter.contract
+        self.schema_hash = schema_hash(contract.input_schema.document, contract.output_schema.document)
+        #: The jobs that take up a slot, each with its attempt once it has one.
+        self.in_hand: dict[str, Attempt | None] = {}
+        self._backlog = Backlog()
+        self._slot_freed = anyio.Event()
+        self._taking = anyio.CancelScope()
+        self._polling = anyio.CancelScope()
+        self._draining = anyio.CancelScope()
+        self._unleased: set[anyio.CancelScope] = set()
+        self._trouble: str | None = None
+        self._fatal: Incompatible | None = None
+
+    async def run(self) -> None:
+        """Serves until `stop`. Raises `Incompatible`, after the same drain."""
+        async with background() as jobs:
+            with self._taking, self._stopping_if_incompatible():
+                await self.connect()
+                await self._take_jobs(jobs)
+            await self.drain()
+        if self._fatal:
+            raise self._fatal
+
+    def stop(self) -> None:
+        """Takes no more jobs. A second call ends the drain early."""
+        (self._draining if self.stopping else self._taking).cancel()
+
+    @property
+    def stopping(self) -> bool:
+        return self._taking.cancel_called
+
+    async def connect(self) -> None:
+        published = await self.gateway.connect()
+        self.adapter.limits = self.gateway.limits
+        for resource, digest in published.items():
+            log.info("serving %s, with concurrency %d", resource, self.config.concurrency)
+            if digest != self.schema_hash:
+                log.warning(
+                    "%s: the manifest's schemas are not the agent's, so its jobs are declined", resource
+                )
+
+    async def drain(self) -> None:
+        log.info("stopping; jobs in hand: %d", len(self.in_hand))
+        self._draining.deadline = anyio.current_time() + self.config.drain_ms / 1000
+        with self._draining:
+            await self._until_empty_handed()
+        for scope in self._unleased:
+            scope.cancel()
+        for attempt in filter(None, self.in_hand.values()):
+            attempt.abort.set("shutdown")
+        await self._until_empty_handed()
+
+    # Polling
+
+    async def _take_jobs(self, jobs: TaskGroup) -> None:
+        idle_polls = 0
+        while True:
+            while self.free_slots() <= 0:
+                await self._slot_freed.wait()
+            await self.wait_until_ready()
+            hasty_until = anyio.current_time() + HASTY_SECONDS
+            offers, may_be_brief = await self._poll()
+            taken = 0
+            for offer in offers:
+                if self.free_slots() > 0 and offer.job_id not in self.in_hand:
+                    self.in_hand[offer.job_id] = None
+                    jobs.start_soon(self._hold, offer)
+                    taken += 1
+            if taken or may_be_brief or anyio.current_time() > hasty_until:
+                idle_polls = 0
+            else:
+                await anyio.sleep(self.gateway.limits.backoff(idle_polls))
+                idle_polls += 1
+
+    async def _poll(self) -> tuple[list[Offer], bool]:
+        """The offers, and whether this side gave the poll a reason to end early."""
+        limits = self.adapter.limits = self.gateway.limits
+        resting, first_due = self._backlog.resting()
+        skip = [*self.in_hand, *resting]
+        wait_ms = math.ceil(min(limits.max_wait_ms, 1000 * first_due))
+        with anyio.CancelScope() as self._polling:
+            if len(skip) >= limits.max_skip:
+                await anyio.sleep(limits.backoff(len(skip) - limits.max_skip + 1))
+            offers = await self.poll(
+                min(self.free_slots(), limits.max_items), skip[: limits.max_skip], wait_ms
+            )
+            fresh = [offer for offer in offers if offer.job_id not in skip]
+            return fresh, not offers and wait_ms < limits.max_wait_ms
+        return [], True
+
+    async def poll(self, most: int, skip: list[str], wait_ms: int) -> list[Offer]:
+        return await self.gateway.poll(most, skip, wait_ms)
+
+    def free_slots(self) -> int:
+        return self.config.concurrency - len(self.in_hand)
+
+    async def wait_until_ready(self) -> None:
+        for retry in itertools.count():
+            ready, reason = await self.adapter.health()
+            trouble = None if ready else reason or "it gives no reason"
+            if trouble != self._trouble:
+                self._trouble = trouble
+                log.info("the agent is %s", f"not ready: {trouble}" if trouble else "ready again")
+            if ready:
+                return
+            await anyio.sleep(self.gateway.limits.backoff(retry))
+
+    # One job
+
+    async def _hold(self, offer: Offer) -> None:
+        state = None
+        with self._stopping_if_incompatible():
+            try:
+                state = await self.handle(offer)
+            except Refusal as refusal:
+                if refusal.code == Code.BAD_SIGNATURE:
+                    raise Incompatible(f"the gateway refused a signature: {refusal}") from None
+                log.info("%s: dropped: %s", offer.job_id, refusal)
+        if state in FINAL_STATES:
+            self._backlog.forget(offer.job_id)
+        else:
+            self._backlog.put_off(offer.job_id, self.gateway.limits.backoff)
+            # The poll under way skips this job for as long as it waits, and it may be listed again sooner.
+            self._polling.cancel()
+        del self.in_hand[offer.job_id]
+        self._slot_freed.set()
+        self._slot_freed = anyio.Event()
+
+    async def handle(self, offer: Offer) -> str | None:
+        """Gives the state that the job was left in, if that is known."""
+        if forgery := self.gateway.forgery(offer):
+            log.warning("%s: ignored, since %s", offer.job_id, forgery)
+            return None
+        with self._until_drained() as scope:
+            state = await self.decide(offer) if offer.state == "offered" else offer.state
+            if not self.may_lease(offer, state):
+                return state
+            await self.wait_until_ready()
+            lease = await self.gateway.lease(offer)
+        return None if scope.cancel_called else await self.run_attempt(offer, lease)
+
+    async def decide(self, offer: Offer) -> str:
+        await self.wait_until_ready()
+        if objection := self.objection(offer):
+            return await self.decline(offer, *objection)
+        accepted, reason = await self.adapter.can_accept(offer.intent | {"jobId": offer.job_id})
+        if accepted is None:
+            log.warning("%s: undecided: %s", offer.job_id, reason)
+            return offer.state
+        if not accepted:
+            return await self.decline(offer, "not_accepted", reason)
+        return offer.state if self.stopping else await self.accept(offer)
+
+    def objection(self, offer: Offer) -> tuple[str, str] | None:
+        """The code and message of a decline that needs no word from the agent."""
+        if self.has_drifted(offer):
+            return "schema_drift", "The agent's schemas are not the manifest's."
+        flaw = self.adapter.contract.input_schema.flaw(offer.intent["input"])
+        return ("input_invalid", f"The input breaks its schema: {flaw}") if flaw else None
+
+    def has_drifted(self, offer: Offer) -> bool:
+        return bool(offer.intent["schemaHash"] != self.schema_hash)
+
+    async def accept(self, offer: Offer) -> str:
+        state = await self.gateway.accept(offer, self.schema_hash)
+        log.info("%s: accepted for %s; it is %s", offer.job_id, offer.intent["price"], state)
+        return state
+
+    async def decline(self, offer: Offer, code: str, message: str) -> str:
+        await self.gateway.decline(offer, code, message)
+        log.info("%s: declined: %s %s", offer.job_id, code, message)
+        return "declined"
+
+    def may_lease(self, offer: Offer, state: str) -> bool:
+        if offer.state == "funded" and (objection := self.objection(offer)):
+            log.warning("%s: left unleased: %s", offer.job_id, objection[1])
+            return False
+        return state == "funded"
+
+    async def run_attempt(self, offer: Offer, lease: Lease) -> str | None:
+        attempt = self.in_hand[offer.job_id] = self.attempt_class(self.gateway, self.adapter, offer, lease)
+        state = await attempt.run()
+        ending = f"the job is {state}" if state else "the lease ended before a report was acknowledged"
+        log.info("%s: attempt %d is over; %s", offer.job_id, lease.fence, ending)
+        return state
+
+    async def _until_empty_handed(self) -> None:
+        while self.in_hand:
+            await self._slot_freed.wait()
+
+    @contextmanager
+    def _until_drained(self) -> Iterator[anyio.CancelScope]:
+        with anyio.CancelScope() as scope:
+            self._unleased.add(scope)
+            try:
+                yield scope
+            finally:
+                self._unleased.remove(scope)
+
+    @contextmanager
+    def _stopping_if_incompatible(self) -> Iterator[None]:
+        try:
+            yield
+        except Incompatible as error:
+            self._fatal = self._fatal or error
+            self._taking.cancel()

@@ -1,0 +1,1 @@
+"""The reference gateway. Its ledger holds play money."""

@@ -1,0 +1,227 @@
+"""Serves the inbox, and gives a person what it takes to try it."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import anyio
+import typer
+
+from conformance_kit.reports.text import printable
+from provider_connector import adapters, logs
+from provider_connector.adapters.command import read_json_file
+from provider_connector.config import load_contract, read_key_file
+from provider_connector.inbox import requester
+from provider_connector.wire.client import Client
+from provider_connector.wire.errors import Incompatible, Refusal
+from provider_connector.wire.http import check_url
+from provider_connector.wire.limits import Limits
+from provider_connector.wire.signing import Wallet, new_key
+from provider_connector.wire.values import Json, parse
+
+NAME = "reference-inbox"
+PORT = 8750
+URL = f"http://127.0.0.1:{PORT}"
+CONNECT_SECONDS = 15
+#: Past these, the clock or the interpreter's stack would give out before the limit did.
+LARGEST_LIMIT, LARGEST_DEPTH = 10**12, 128
+EXAMPLES = Path(__file__).parent.with_name("examples")
+
+app = typer.Typer(
+    help="A reference Provider Inbox. It is not Thesio's network, and its ledger holds play money.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Url = Annotated[str, typer.Option(envvar="CONNECTOR_GATEWAY_URL", help="The inbox's URL.")]
+KeyFile = Annotated[Path, typer.Option(help="The file that holds the wallet's key.")]
+Resource = Annotated[str, typer.Argument(help="Such as reports.example.thesio.")]
+
+
+@app.command()
+def serve(
+    db: Annotated[Path, typer.Option(help="The SQLite file, which is made if need be.")] = Path("inbox.db"),
+    port: Annotated[int, typer.Option(help="0 takes any free port.")] = PORT,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    url: Annotated[str | None, typer.Option(help="The public URL, if a proxy is in front.")] = None,
+    limit: Annotated[
+        list[str] | None, typer.Option(help="NAME=NUMBER, such as leaseMs=5000. Repeatable.")
+    ] = None,
+) -> None:
+    """Serve the inbox until SIGINT or SIGTERM."""
+    from conformance_kit import serving
+    from provider_connector.inbox.app import InboxApp
+    from provider_connector.inbox.database import BadDatabase, open_database
+    from provider_connector.inbox.methods import Inbox
+
+    limits = Limits.from_wire(dict(map(_read_limit, limit or [])))
+    if limits.heartbeat_ms >= limits.lease_ms:
+        _stop(f"--limit: heartbeatMs ({limits.heartbeat_ms}) must be less than leaseMs ({limits.lease_ms})")
+    url = url and _checked("--url", check_url, url)
+    try:
+        database = open_database(db)
+    except BadDatabase as error:
+        _stop(f"--db {db}: {error}")
+    with closing(database):
+        serving.serve(InboxApp(Inbox(database, limits), url), name=NAME, port=port, host=host)
+
+
+def _read_limit(setting: str) -> tuple[str, int]:
+    name, _, number = setting.partition("=")
+    if name not in (names := Limits().to_wire()):
+        _stop(f"--limit: there is no limit {name!r}; there are {', '.join(names)}")
+    largest = LARGEST_DEPTH if name == "maxDepth" else LARGEST_LIMIT
+    if not (number.isdecimal() and len(number) < 20 and 1 <= int(number) <= largest):
+        _stop(f"--limit: {name} must be a whole number from 1 to {largest}, not {number!r}")
+    return name, int(number)
+
+
+@app.command()
+def key(file: Annotated[Path, typer.Argument(help="It must not exist yet.")]) -> None:
+    """Make a wallet: write its key to a file that only you can read, and print its address."""
+    secret = new_key()
+    with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="ascii") as sink:
+        print(secret, file=sink)
+    print(printable(f"{file}: {Wallet(secret).address}"))
+
+
+@app.command()
+def init(directory: Annotated[Path, typer.Argument(help="It must not exist yet.")]) -> None:
+    """Make a directory with the example agents, a provider's key and a requester's key."""
+    shutil.copytree(EXAMPLES, directory, ignore=shutil.ignore_patterns("__*"))
+    (directory / "command.py").chmod(0o755)
+    (directory / ".gitignore").write_text("*.key\n*.db*\n", encoding="ascii")
+    key(directory / "provider.key")
+    key(directory / "requester.key")
+
+
+@app.command()
+def publish(
+    resource: Resource,
+    agent: Annotated[Path, typer.Argument(help="A module, or a contract or manifest file (.json).")],
+    key_file: KeyFile,
+    price: Annotated[int, typer.Option(min=0, help="Play money for one job.")] = 100,
+    url: Url = URL,
+) -> None:
+    """Publish a resource's manifest, with an agent's schemas."""
+    schemas = _checked(str(agent), _read_schemas, agent)
+    result = _as_wallet(
+        url, key_file, lambda client: requester.publish(client, resource, schemas, str(price))
+    )
+    print(
+        printable(f"{resource}: version {result['version']}, price {price}, schemas {result['schemaHash']}")
+    )
+
+
+def _read_schemas(agent: Path) -> Json:
+    if agent.suffix != ".json":
+        env = adapters.agent_environment(os.environ)
+        spec = adapters.read_spec(env | {"THESIO_AGENT_MODULE": str(agent), "THESIO_AGENT_COMMAND": ""})
+        contract = anyio.run(load_contract, adapters.make_adapter(spec, env))
+        return {
+            "inputSchema": contract.input_schema.document,
+            "outputSchema": contract.output_schema.document,
+        }
+    match read_json_file(agent):
+        case {"inputSchema": input_schema, "outputSchema": output_schema}:
+            return {"inputSchema": input_schema, "outputSchema": output_schema}
+    raise ValueError("it needs the members inputSchema and outputSchema")
+
+
+@app.command()
+def submit(
+    resource: Resource,
+    job_input: Annotated[str, typer.Argument(metavar="INPUT", help="JSON, or @FILE.")],
+    key_file: KeyFile,
+    mint: Annotated[bool, typer.Option("--mint", help="First mint the price in play money.")] = False,
+    timeout: Annotated[int, typer.Option(min=1, max=10**9, help="Seconds until the job's deadline.")] = 600,
+    url: Url = URL,
+) -> None:
+    """Submit a job, wait for it, and print its status as JSON. Exits with 1 unless it completed."""
+    value = _checked("INPUT", _read_input, job_input)
+
+    async def run_job(client: Client) -> Json:
+        published = await client.call("manifest/get", {"resourceAddress": resource})
+        price = published["manifest"]["price"]
+        if mint:
+            await requester.mint(client, price)
+        status = await requester.submit(client, published, value, timeout)
+        _say(f"{status['jobId']} is submitted")
+        status = await requester.outcome(client, status)
+        paid = f"paid {price} to {published['manifest']['provider']}"
+        _say(f"{status['state']}: {paid if status['state'] == 'completed' else 'nothing was paid'}")
+        return status
+
+    status = _as_wallet(url, key_file, run_job)
+    print(json.dumps(status, indent=2))
+    raise typer.Exit(0 if status["state"] == "completed" else 1)
+
+
+def _read_input(text: str) -> object:
+    return read_json_file(Path(text[1:])) if text.startswith("@") else parse(os.fsencode(text), LARGEST_DEPTH)
+
+
+@app.command()
+def cancel(job_id: str, key_file: KeyFile, url: Url = URL) -> None:
+    """Cancel a job, and print its status as JSON."""
+    status = _as_wallet(url, key_file, lambda client: client.call("job/cancel", {"jobId": job_id}))
+    print(json.dumps(status, indent=2))
+
+
+@app.command()
+def ledger(key_file: KeyFile, url: Url = URL) -> None:
+    """Show a wallet's entries and balance."""
+    statement = _as_wallet(url, key_file, requester.statement)
+    for entry in statement["entries"]:
+        print(printable("{seq:>6}  {kind:<8}{amount:>10}  {from} -> {to}".format_map(entry)))
+    print(printable("available {available}, locked {locked} (play money)".format_map(statement)))
+
+
+def _as_wallet(url: str, key_file: Path, work: Callable[[Client], Awaitable[Json]]) -> Json:
+    url = _checked("--url", check_url, url)
+    wallet = _checked("--key-file", lambda path: Wallet(read_key_file(path)), key_file)
+
+    async def connected() -> Json:
+        async with Client(url, wallet) as client:
+            with anyio.move_on_after(CONNECT_SECONDS):
+                await client.connect()
+            if not client.token:
+                raise Incompatible(f"no inbox answers at {url}; start one with `{NAME} serve`")
+            return await work(client)
+
+    return anyio.run(connected)
+
+
+def _checked(name: str, read: Callable[[Any], Any], given: object) -> Any:
+    try:
+        return read(given)
+    except (ValueError, adapters.ConfigError, adapters.ContractError) as error:
+        _stop(f"{name}: {error}")
+
+
+def _say(text: str) -> None:
+    print(printable(f"{NAME}: {text}"), file=sys.stderr)
+
+
+def _stop(problem: str, status: int = 2) -> NoReturn:
+    _say(problem)
+    raise SystemExit(status)
+
+
+def run() -> None:
+    logs.start()
+    try:
+        app(prog_name=NAME)
+    except (Refusal, Incompatible) as error:
+        _stop(str(error), 1)
+    except UnicodeError:
+        _stop("an argument is not UTF-8")
+    except OSError as error:
+        _stop(f"{error.filename}: {error.strerror}" if error.filename else str(error))

@@ -1,0 +1,97 @@
+"""The shape of each method's params."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from provider_connector.wire.shapes import (
+    Address,
+    Amount,
+    Count,
+    Hash,
+    Intent,
+    Manifest,
+    Nonce,
+    Positive,
+    Resource,
+    Shape,
+)
+
+
+class Challenge(Shape):
+    address: Address
+
+
+class Verify(Challenge):
+    nonce: str
+    signature: str
+
+
+class Publish(Shape):
+    manifest: Manifest
+
+
+class GetManifest(Shape):
+    resource_address: Resource
+
+
+class Poll(Shape):
+    resources: Annotated[list[Resource], Field(min_length=1, max_length=256)]
+    max: Positive
+    skip: list[str] = []
+    wait_ms: Count
+
+
+class AboutJob(Shape):
+    job_id: str
+
+
+class Decision(AboutJob):
+    intent_hash: Hash
+    signature: str
+
+
+class Accept(Decision):
+    schema_hash: Hash
+
+
+class Decline(Decision):
+    code: Literal["not_accepted", "schema_drift", "input_invalid"]
+    message: str = ""
+
+
+class Lease(AboutJob):
+    claim_id: Annotated[str, Field(min_length=1, max_length=256)]
+
+
+class UnderLease(AboutJob):
+    fence: Count
+
+
+class Complete(UnderLease):
+    output: Any
+
+
+class Fail(UnderLease):
+    code: Literal["agent_error", "agent_crashed", "output_invalid", "aborted"]
+    message: str = ""
+    retryable: bool
+
+
+class Submit(Shape):
+    intent: Intent
+    signature: str
+
+
+class GetStatus(AboutJob):
+    after_rev: Count = 0
+    wait_ms: Count = 0
+
+
+class GetLedger(Shape):
+    after_seq: Count = 0
+
+
+class Mint(Shape):
+    amount: Amount
+    nonce: Nonce

@@ -1,0 +1,63 @@
+"""What the inbox's own commands ask of a gateway."""
+
+import secrets
+
+from provider_connector.wire.client import Client
+from provider_connector.wire.errors import Code, Refusal
+from provider_connector.wire.hashes import hash_of
+from provider_connector.wire.shapes import FINAL_STATES
+from provider_connector.wire.values import Json
+
+
+async def publish(client: Client, resource: str, schemas: Json, price: str) -> Json:
+    """Publishes a new version, unless these terms are the current ones. Gives `version` and `schemaHash`."""
+    terms = {"resourceAddress": resource, "provider": client.wallet.address, "price": price, **schemas}
+    try:
+        current = (await client.call("manifest/get", {"resourceAddress": resource}))["manifest"]
+    except Refusal as refusal:
+        if refusal.code != Code.NOT_FOUND:
+            raise
+        current = {"version": 0}
+    manifest = terms | {"version": current["version"]}
+    if hash_of(manifest) != hash_of(current):
+        manifest["version"] += 1
+    return await client.call("manifest/publish", {"manifest": manifest})
+
+
+async def mint(client: Client, amount: str) -> Json:
+    return await client.call("ledger/mint", {"amount": amount, "nonce": secrets.token_hex(16)})
+
+
+async def submit(client: Client, published: Json, job_input: object, seconds: float) -> Json:
+    """`published` is the result of manifest/get. Gives the job's status."""
+    manifest, deadline = published["manifest"], client.now() + round(1000 * seconds)
+    intent = {name: manifest[name] for name in ("provider", "resourceAddress", "price")} | {
+        "networkId": client.network_id,
+        "nonce": secrets.token_hex(16),
+        "requester": client.wallet.address,
+        "manifestVersion": manifest["version"],
+        "schemaHash": published["schemaHash"],
+        "input": job_input,
+        "acceptBy": deadline,
+        "deadline": deadline,
+    }
+    signature = client.sign("submit", hash_of(intent))
+    return await client.call("job/submit", {"intent": intent, "signature": signature})
+
+
+async def outcome(client: Client, status: Json) -> Json:
+    """Waits until the job is final."""
+    while status["state"] not in FINAL_STATES:
+        waiting = {"afterRev": status["rev"], "waitMs": client.limits.max_wait_ms}
+        status = await client.call("job/status", {"jobId": status["jobId"], **waiting})
+    return status
+
+
+async def statement(client: Client) -> Json:
+    """The wallet's balances, with every page of its entries."""
+    entries: list[Json] = []
+    while True:
+        page = await client.call("ledger/get", {"afterSeq": entries[-1]["seq"] if entries else 0})
+        if not page["entries"]:
+            return page | {"entries": entries}
+        entries += page["entries"]

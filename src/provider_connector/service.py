@@ -1,0 +1,84 @@
+"""The connector as a process: its environment, its signals and its exit code."""
+
+import logging
+import os
+import re
+import signal
+import sys
+from collections.abc import AsyncIterator, Mapping
+
+import anyio
+
+from conformance_kit.reports.text import printable
+from conformance_kit.tasks import background
+from provider_connector import logs
+from provider_connector.adapters import Adapter, ConfigError, ContractError, ModuleSpec, make_adapter
+from provider_connector.config import Config, read_config
+from provider_connector.connector import Connector
+from provider_connector.gateway import Gateway
+from provider_connector.wire.client import Client
+from provider_connector.wire.errors import Incompatible
+from provider_connector.wire.signing import Wallet
+
+log = logging.getLogger("provider_connector")
+
+
+class Service:
+    client_class = Client
+    gateway_class = Gateway
+    connector_class = Connector
+
+    def __init__(self) -> None:
+        self._connector: Connector | None = None
+
+    def main(self) -> int:
+        """0 after a clean stop, 1 when refused by or refusing the gateway, 2 for a bad configuration."""
+        try:
+            config = self.read_config(os.environ)
+            logs.start(config.key)
+            anyio.run(self.serve, config)
+        except ConfigError as error:
+            # A key that was put in the wrong variable must not be quoted back.
+            problem = re.sub(r"[0-9a-fA-F]{48,}", "[hidden]", str(error))
+            print(printable(f"provider-connector: {problem}"), file=sys.stderr)
+            return 2
+        except Incompatible as error:
+            log.error("%s", error)
+            return 1
+        return 0
+
+    def read_config(self, variables: Mapping[str, str]) -> Config:
+        return read_config(variables)
+
+    def make_adapter(self, config: Config) -> Adapter:
+        return make_adapter(config.agent, config.agent_env)
+
+    async def serve(self, config: Config) -> None:
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+            async with background() as tasks:
+                tasks.start_soon(self._stop_on, signals, tasks.cancel_scope)
+                try:
+                    await self._run(config)
+                except ContractError as error:
+                    is_module = isinstance(config.agent, ModuleSpec)
+                    variable = "THESIO_AGENT_MODULE" if is_module else "THESIO_AGENT_CONTRACT_FILE"
+                    raise ConfigError(f"{variable}: {error}") from None
+
+    async def _run(self, config: Config) -> None:
+        async with (
+            self.make_adapter(config) as adapter,
+            self.client_class(config.url, Wallet(config.key)) as client,
+        ):
+            adapter.contract.check_samples()
+            log.info("connecting to %s as %s", config.url, client.wallet.address)
+            self._connector = self.connector_class(
+                config, self.gateway_class(client, config.resources), adapter
+            )
+            await self._connector.run()
+
+    async def _stop_on(self, signals: AsyncIterator[signal.Signals], starting: anyio.CancelScope) -> None:
+        async for _ in signals:
+            if self._connector:
+                self._connector.stop()
+            else:
+                starting.cancel()
