@@ -6,6 +6,7 @@ import anyio
 import pytest
 from starlette.responses import HTMLResponse, StreamingResponse
 
+from conformance_kit.engine.settings import Settings
 from reference_provider.endpoint import reply
 from tests.provider.support import ALL_FLAGS, KEY, OTHER_KEY, Spy, command, judge, serving, with_status
 
@@ -92,6 +93,12 @@ def test_the_key_is_in_no_output(variants, tmp_path):
     written = [path.read_text() for path in tmp_path.rglob("*") if path.is_file()]
     assert run.returncode == 1 and any("Refused for [redacted]" in text for text in written)
     assert not any(key in text for text in (run.stdout, run.stderr, *written) for key in (KEY, OTHER_KEY))
+
+
+def test_a_key_at_the_start_of_a_line_is_found():
+    dump = reply(1, {"error": {"code": "unsupported", "message": f"Credential:\n{KEY}"}})
+    with serving(Spy(intercept=lambda method, _: dump if "nonexistent" in method else None)) as url:
+        assert with_status(judge(url, Settings(only=("auth.key",)), key=KEY), "failed")
 
 
 def test_no_key_travels_over_plain_http_beyond_loopback():

@@ -78,6 +78,7 @@ ONE_FINDING = {
     "history-differs": "history-matches-stream",
     "tool-result-as-user-message": "history-matches-stream",
     "user-messages-stored-twice": "transcript.user-messages",
+    "key-in-stream-comment": "auth.key-not-echoed",
     "history-html-page": "history",
     "unknown-method-answered": "unknown-method",
     "unknown-field-fatal": "unknown-fields",
@@ -114,18 +115,19 @@ def test_selection_changes_no_verdict(variants):
 
 
 @pytest.mark.parametrize(
-    ("fault", "id", "check"),
+    ("fault", "id", "owner"),
     [
-        ("no-terminal", "cancel.running", "terminal-frame:has-terminal"),
-        ("json-instead-of-sse", "tool-pairing", "streams-sse:opens"),
-        ("empty-agent-list", "recap", "agent-list:not-empty"),
-        ("history-unsupported", "history-paging", "history:events"),
-        ("create-does-nothing", "agents.rename", "agents.create:listed"),
+        ("no-terminal", "cancel.running", "terminal-frame"),
+        ("json-instead-of-sse", "tool-pairing", "streams-sse"),
+        ("empty-agent-list", "recap", "agent-list"),
+        ("history-unsupported", "history-paging", "history"),
+        ("create-does-nothing", "agents.rename", "agents.create"),
     ],
 )
-def test_leaving_out_the_owner_of_a_fault_hides_nothing(variants, fault, id, check):
+def test_leaving_out_the_owner_of_a_fault_changes_no_verdict_and_is_noticed(variants, fault, id, owner):
     report = judge(f"{variants}/{fault}", Settings(only=("https", id)))
-    assert with_status(report, "failed")[id].check == check
+    assert with_status(report, "skipped")[id].cause == "inconclusive"
+    assert report.notices == [f"{owner} is not selected, but fails: run it to see why"]
 
 
 @pytest.mark.parametrize(

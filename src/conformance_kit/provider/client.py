@@ -152,6 +152,7 @@ class Client:
                         on_event(event)
         finally:
             stream.unfinished = decoder.unfinished[:1000]
+            stream.other_lines = bytes(decoder.other_lines[: 2**20])
         return None
 
 

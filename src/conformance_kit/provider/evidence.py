@@ -65,6 +65,8 @@ class Stream:
     #: Why the response did not end cleanly.
     trouble: str | None = None
     unfinished: bytes = b""
+    #: The first of its comments and other lines that are not data.
+    other_lines: bytes = b""
 
     def add(self, data: bytes) -> Json | None:
         try:

@@ -47,10 +47,9 @@ _recording_owners: dict[str, tuple[str, ...]] = {}
 class Blocked(Skipped):
     """Another scenario, the owner, fails in a way that leaves this one nothing sure to say."""
 
-    def __init__(self, owner: str, failure: Failed) -> None:
+    def __init__(self, owner: str) -> None:
         super().__init__("inconclusive", f"it depends on {owner}, which fails")
         self.owner = owner
-        self.failure = failure
 
 
 def rule(
@@ -79,9 +78,9 @@ def rule(
             try:
                 await judged(session)
             except Blocked as blocked:
-                # Someone must fail, or leaving the owner out would turn a broken provider green.
+                # A filter changes no scenario's verdict, but the user should hear of what it hides.
                 if _left_out(blocked.owner):
-                    raise blocked.failure.renamed(f"{blocked.owner}:{blocked.failure.check}") from None
+                    session.run.notice(f"{blocked.owner} is not selected, but fails: run it to see why")
                 raise
             except Failed as failure:
                 if failure.cause == "harness" and (other := _reporter(session, failure)) != id:
@@ -138,7 +137,7 @@ async def unless_failing(*ids: str) -> None:
         if failure and failure.cause != "check":
             raise failure
         if failure:
-            raise Blocked(id, failure)
+            raise Blocked(id)
 
 
 def owners_of(exchange: Exchange) -> list[str]:

@@ -12,6 +12,8 @@ class Decoder:
     def __init__(self) -> None:
         self._line = bytearray()
         self._data: list[bytes] = []
+        #: Comments, and fields other than data.
+        self.other_lines = bytearray()
         self._at_start = True
         self._after_cr = False
 
@@ -44,4 +46,6 @@ class Decoder:
         elif not line and self._data:
             data, self._data = self._data, []
             return b"\n".join(data)
+        elif line:
+            self.other_lines += line + b"\n"
         return None

@@ -13,6 +13,7 @@ from reference_provider.faults.variant import (
     as_key,
     envelope,
     errors,
+    followed_by,
     on,
     refusing,
     result,
@@ -77,6 +78,10 @@ def _unsupported(name: str, method: str) -> Variant:
 def _key_in_header(response: Response, call: Call) -> Response:
     response.headers["x-debug-authorization"] = call.key
     return response
+
+
+def _key_in_comment(response: Response, call: Call) -> Response:
+    return followed_by(f":{call.key}\n\n".encode(), "turn_started").finish(response, call)
 
 
 def _key_in_message(body: Json, call: Call) -> Json:
@@ -241,6 +246,9 @@ VARIANTS = [
     ),
     Variant("key-in-error-message", "Quotes the key in error messages.", envelope(_key_in_message)),
     Variant("key-in-header", "Repeats the key in a response header.", Change(finish=_key_in_header)),
+    Variant(
+        "key-in-stream-comment", "Repeats the key in a comment of a stream.", Change(finish=_key_in_comment)
+    ),
     Variant("one-tenant-for-all", "Gives every key the same tenant.", _through_first_tenant()),
     Variant(
         "history-across-tenants",

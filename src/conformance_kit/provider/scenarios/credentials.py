@@ -58,13 +58,17 @@ async def status(session: Session) -> None:
     )
 
 
-@rule("auth.key-not-echoed", "P14", catches="key-in-error-message key-in-header")
+@rule("auth.key-not-echoed", "P14", catches="key-in-error-message key-in-header key-in-stream-comment")
 async def key_not_echoed(session: Session) -> None:
-    """No reply, header or event holds a credential."""
+    """No reply, header or stream holds a credential."""
     telltales = "|".join(map(_telltale, session.options.keys.values()))
 
     def judge(exchange: Exchange) -> None:
         parts = {"body": exchange.body or exchange.problem or exchange.events, "headers": exchange.headers}
+        if stream := exchange.stream:
+            parts["lines beside the events"] = (stream.other_lines + stream.unfinished).decode(
+                errors="replace"
+            )
         for place, value in parts.items():
             leaked = re.search(telltales, show(value))
             require("absent", not leaked, "no credential in any reply", f"one in the {place} of {exchange}")
@@ -75,7 +79,8 @@ async def key_not_echoed(session: Session) -> None:
 def _telltale(key: str) -> str:
     """A key that could be an ordinary word is only recognised after `Bearer`."""
     distinctive = len(key) >= 16 or (len(key) >= 8 and not key.isalpha())
-    before = r"(?<![\w-])" if distinctive else "(?i:bearer) "
+    # The text is JSON, where a line break before the key ends in a letter.
+    before = r"(?:(?<![\w-])|(?<=\\[nrt]))" if distinctive else "(?i:bearer) "
     return rf"{before}{re.escape(show(key)[1:-1])}(?![\w-])"
 
 
