@@ -123,6 +123,13 @@ def test_a_flood_in_place_of_a_short_history_fails():
         assert only_finding(judge(url, Settings(only=("history",))))[0] == "history"
 
 
+def test_the_verdict_says_when_even_a_greeting_fails():
+    failure = b'data: {"kind":"turn_failed","error":{"code":"internal"}}\n\n'
+    with serving(Spy(intercept=lambda _, params: stream_of(failure) if "message" in params else None)) as url:
+        report = judge(url, Settings(only=("terminal-frame",)))
+    assert (report.ok, report.caveats) == (True, ["a plain greeting ended in turn_failed"])
+
+
 def scrambled(value, chance):
     if chance.random() < 0.06:
         return chance.choice([None, True, -1, 1e300, "", "\ud800", [], [[]], {}, {"kind": {}}])

@@ -73,6 +73,9 @@ async def greeting(session: Session) -> Greeting:
     agent = (await chosen_agents(session))[0]
     async with session.locks[agent]:
         turn = await play(session, "first", agent, HELLO)
+        if turn.send.terminals[:1] in (["turn_failed"], ["turn_cancelled"]):
+            # No rule forbids it, yet a provider whose model is down should not look simply sound.
+            session.run.caveats.add(f"a plain greeting ended in {turn.send.terminals[0]}")
         history = await session.whole_history(agent)
         history.trim(len(turn.send.events) + 1000)  # Only its end is judged here.
         pages = [await session.call("agent.history", {"agentId": agent, "limit": 1})]
