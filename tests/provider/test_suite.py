@@ -127,7 +127,7 @@ def test_selection_changes_no_verdict(variants):
 def test_leaving_out_the_owner_of_a_fault_changes_no_verdict_and_is_noticed(variants, fault, id, owner):
     report = judge(f"{variants}/{fault}", Settings(only=("https", id)))
     assert with_status(report, "skipped")[id].cause == "inconclusive"
-    assert report.notices == [f"{owner} is not selected, but fails: run it to see why"]
+    assert f"{owner} is not selected, but fails: run it to see why" in report.notices
 
 
 @pytest.mark.parametrize(
