@@ -15,7 +15,7 @@ from conformance_kit.provider.calls import together
 from conformance_kit.provider.proof import EVERY_FLAG
 from conformance_kit.provider.suite import PROVIDER_SUITE
 from reference_provider.faults import legal
-from reference_provider.scripts import TRIGGERED
+from reference_provider.scripts import DEFAULT, TRIGGERED
 from tests.provider.support import ALL_FLAGS, FLAGS, Spy, command, judge, serving, with_status
 
 ORIGINAL_IDS = """reachable https credential-rejected tenant-isolation agent-list agent-list-authenticated
@@ -157,6 +157,12 @@ def test_a_history_too_long_to_walk_or_to_read_whole_passes(events, width):
     with serving(spy) as url:
         report = judge(url)
     assert report.ok and {"transcript.pages", "transcript.events"} <= with_status(report, "passed").keys()
+
+
+def test_a_tool_input_near_the_nesting_limit_passes(monkeypatch):
+    monkeypatch.setitem(DEFAULT[2], "input", json.loads("[" * 195 + "]" * 195))
+    with serving(Spy()) as url:
+        assert judge(url, Settings(only=("history-matches-stream",))).ok
 
 
 def test_runs_that_share_an_agent_raise_no_false_alarm(reference):

@@ -6,6 +6,7 @@ import math
 import re
 import ssl
 import time
+from codecs import BOM_UTF8
 from collections.abc import Callable
 
 import anyio
@@ -15,7 +16,7 @@ from conformance_kit import __version__
 from conformance_kit.engine.context import CURRENT
 from conformance_kit.engine.failures import UsageError
 from conformance_kit.engine.settings import Settings
-from conformance_kit.provider.evidence import Exchange, Key, Stream, brief, parse_json
+from conformance_kit.provider.evidence import Exchange, Key, Stream, brief, read_object
 from conformance_kit.provider.options import Options
 from conformance_kit.provider.protocol import TERMINALS, Json, kind_of
 from conformance_kit.provider.sse import Decoder
@@ -175,22 +176,20 @@ async def _read_reply(response: httpx2.Response, exchange: Exchange) -> None:
             exchange.too_large = True
             exchange.problem = f"{head}, with a body over the limit of {MAX_REPLY_MIB} MiB"
             return
-    try:
-        body = parse_json(data.decode("utf-8-sig"))
-        if not isinstance(body, dict):
-            raise ValueError("it is not an object")
+    body = read_object(bytes(data).removeprefix(BOM_UTF8))
+    if isinstance(body, dict):
         exchange.body = body
-    except ValueError as error:
-        text = data[:20_000].decode(errors="replace")
-        if text.lstrip().startswith("<"):
-            words = " ".join(re.sub("<[^<>]*>", " ", text).split())
-            exchange.problem = f"{head}, an HTML page: {brief(words)}"
-            exchange.likely = "a wrong URL, or a proxy or login page in front of the provider"
-        elif not data:
-            exchange.problem = f"{head}, with an empty body"
-        else:
-            media_type = brief(exchange.headers.get("content-type", "no media type"))
-            exchange.problem = f"{head}, {media_type}, not a JSON object ({error}): {brief(text)}"
+        return
+    text = data[:20_000].decode(errors="replace")
+    if text.lstrip().startswith("<"):
+        words = " ".join(re.sub("<[^<>]*>", " ", text).split())
+        exchange.problem = f"{head}, an HTML page: {brief(words)}"
+        exchange.likely = "a wrong URL, or a proxy or login page in front of the provider"
+    elif not data:
+        exchange.problem = f"{head}, with an empty body"
+    else:
+        media_type = brief(exchange.headers.get("content-type", "no media type"))
+        exchange.problem = f"{head}, {media_type}, not a JSON object ({body}): {brief(text)}"
 
 
 def _explain(error: BaseException, *, answered: bool) -> tuple[str, str | None]:

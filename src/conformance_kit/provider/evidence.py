@@ -1,46 +1,27 @@
 """What was sent and what came back, unjudged. Nothing here raises on a target's odd answer."""
 
-import json
 import time
 from dataclasses import dataclass, field
-from typing import Any, Literal, NoReturn
+from typing import Literal
 
 from conformance_kit.engine.context import CURRENT, current
 from conformance_kit.engine.values import show
 from conformance_kit.provider.protocol import TERMINALS, Json, kind_of, object_in, objects_in
+from conformance_kit.rpc.messages import Malformed, parse
 
 #: Which credential a call carries.
 Key = Literal["--key", "--bad-key", "--other-key", "no key"]
 
-NESTING_LIMIT = 100
 #: Of a long stream, a transcript shows this many events from each end.
 EVENTS_SHOWN = 20
 
 
-def parse_json(text: str) -> object:
-    """Raises ValueError for anything but standard JSON within the nesting limit."""
-
-    def refuse(constant: str) -> NoReturn:
-        raise ValueError(f"{constant} is not JSON")
-
-    level: list[Any]
-    try:
-        value = json.loads(text, parse_constant=refuse)
-    except RecursionError:
-        value, level = None, [[]]
-    else:
-        level = [value]
-        for _ in range(NESTING_LIMIT):
-            parts = (item.values() if isinstance(item, dict) else item for item in level if _nests(item))
-            if not (level := [part for items in parts for part in items if _nests(part)]):
-                break
-    if level:
-        raise ValueError(f"it nests deeper than the limit of {NESTING_LIMIT} levels")
-    return value
-
-
-def _nests(value: object) -> bool:
-    return isinstance(value, dict | list)
+def read_object(data: bytes) -> Json | str:
+    """One JSON object, or what keeps the data from being one."""
+    value = parse(data)
+    if isinstance(value, Malformed):
+        return value.detail
+    return value if isinstance(value, dict) else "it is not an object"
 
 
 def brief(value: object) -> str:
@@ -69,25 +50,16 @@ class Stream:
     other_lines: bytes = b""
 
     def add(self, data: bytes) -> Json | None:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
+        event = read_object(data)
+        if isinstance(event, str):
             text = data.decode(errors="replace")
-            self._note(text, "it is not UTF-8")
-        try:
-            event = parse_json(text)
-        except ValueError as error:
-            self._note(text, str(error))
-            return None
-        if not isinstance(event, dict):
-            self._note(text, "it is not an object")
-            return None
+            self.bad_frame = self.bad_frame or f"the frame {show(brief(text))}: {event}"
+            # A client would read past bad UTF-8, so that one fault costs the stream no event.
+            if isinstance(event := read_object(text.encode()), str):
+                return None
         self.events.append(event)
         self.arrivals.append(time.monotonic())
         return event
-
-    def _note(self, text: str, flaw: str) -> None:
-        self.bad_frame = self.bad_frame or f"the frame {show(brief(text))}: {flaw}"
 
 
 @dataclass(eq=False)
