@@ -1,9 +1,14 @@
 """Edition 2 passes hosts that chose otherwise, and fails those that do nothing. `prove` tries each break."""
 
+import anyio
 import pytest
 
+from conformance_kit.engine.runner import run_suite
+from conformance_kit.engine.settings import Settings
 from conformance_kit.mostra.host_breaks import breaks
+from conformance_kit.mostra.options import MostraOptions
 from conformance_kit.mostra.scenarios import SCENARIOS
+from conformance_kit.mostra.suite import MOSTRA_SUITE
 from tests.hosts.running import EDITION_2, HOST, ROOT, ids, judge, variant
 
 SCRIPTED = {"store.failure", "store.hang", "store.rejection", "crash.backlog"}
@@ -27,6 +32,12 @@ def test_other_sound_choices_never_fail(choices, skipped):
 def test_a_host_with_one_port_and_no_disk_gets_its_backlog_without_being_killed():
     code, outcomes = judge(variant("in-memory", "one-port"), "--only", "crash.,shim.declared-ports")
     assert (code, ids(outcomes, "passed")) == (0, {"crash.backlog", "shim.declared-ports"})
+
+
+def test_a_slow_store_may_take_longer_for_a_burst_than_the_kit_waits_for_one_delivery():
+    options, settings = MostraOptions(host=variant("slow-store")), Settings(only=("store.burst",), patience=5)
+    report = anyio.run(run_suite, MOSTRA_SUITE, options, settings, None, [])
+    assert [(it.status, it.reason) for it in report.outcomes] == [("passed", None)]
 
 
 def test_an_unscripted_host_is_judged_by_the_people_it_names():

@@ -79,6 +79,14 @@ if "lists-late" in choices:
         return {**whole, "deliveries": whole["deliveries"][: sum(age > 0.02 for age in ages)]}
 
 
+if "slow-store" in choices:
+
+    @around(ports, "deliver")
+    async def _(deliver, envelope):
+        await asyncio.sleep(0.4)
+        return await deliver(envelope)
+
+
 if "writes-late" in choices:
     # Not sound. Its delay outlasts any stall of a busy machine.
     around(store, "keep")(lambda keep, envelope: asyncio.get_running_loop().call_later(2, keep, envelope))

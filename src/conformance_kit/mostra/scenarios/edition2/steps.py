@@ -66,10 +66,24 @@ async def settled(host: Host) -> list[StoredDelivery]:
     """
     last = await respondent(await host.publish(), {"ref": "sentinel"})
     sentinel = await last.answer("the sentinel")
-    await host.delivery(sentinel.id)
+    await _arrival(host, sentinel)
     # An entry of another kind is for `drafts.mirror` to judge.
     listed = (await host.store()).deliveries
     return [entry for entry in listed if entry.kind == "submission" and entry.submission_id != sentinel.id]
+
+
+async def _arrival(host: Host, last: Sent) -> None:
+    """The kit's patience is for each entry on the way to this one, so a slow store is not taken for stuck."""
+    listed: list[str] = []
+
+    async def changed() -> bool | str:
+        before, listed[:] = listed[:], [entry.submission_id for entry in (await host.store()).deliveries]
+        return last.id in listed or len(listed) > len(before) or f"{len(listed)} entries, without it"
+
+    expected = f"harness/store to list a last submission, {last.id}"
+    likely = "an earlier delivery is never answered for good, or this one was taken for a repeat"
+    while last.id not in listed:
+        await until("delivery-stored", changed, lambda found: found is True, expected, likely=likely)
 
 
 def expect_kept(entries: Sequence[StoredDelivery], sent: Sequence[Sent], *, likely: str) -> None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 BACKLOG = 310
 #: The members of an event that are compared. A client may spell `at` and `actor` in its own way.
 MEMBERS = ("cursor", "type", "artifactId", "seq", "payload")
+#: Writes that are open at once. Each has a time limit, and a slow disk takes them one by one.
+BATCH = 31
 CHANGES = {"types": ["state.changed"]}
 
 
@@ -76,10 +78,12 @@ async def backlog(host: Host) -> None:
     artifact = await host.publish(policy=NO_SUBMISSIONS)
     stream = Stream(host, "conformance-backlog", CHANGES)
     await stream.register()
-    async with beside(host) as control, anyio.create_task_group() as tasks:
-        for count in range(BACKLOG):
-            patch = {"ops": [{"id": "count", "value": count}], "mutationId": new_id("mut")}
-            tasks.start_soon(control.call, "state/patch", {"artifact": artifact.ref, **patch})
+    async with beside(host) as control:
+        for first in range(0, BACKLOG, BATCH):
+            async with anyio.create_task_group() as tasks:
+                for count in range(first, first + BATCH):
+                    patch = {"ops": [{"id": "count", "value": count}], "mutationId": new_id("mut")}
+                    tasks.start_soon(control.call, "state/patch", {"artifact": artifact.ref, **patch})
     due = await stream.due()
     expect("backlog-made", len(due), equals=BACKLOG, what="events in the instance's log")
 
