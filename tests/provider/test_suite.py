@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import json
 import subprocess
 import sys
@@ -150,8 +151,8 @@ def test_no_baseline_can_excuse_a_refused_other_key(reference):
 @pytest.mark.parametrize(("events", "width"), [(11_000, 1), (1100, 8000)])
 def test_a_history_too_long_to_walk_or_to_read_whole_passes(events, width):
     spy = Spy()
-    transcript = spy.provider.tenant_of("proof-tenant-1").agents["alpha"].transcript
-    for number in range(events):
+    for key, number in itertools.product(("proof-tenant-1", "proof-tenant-2"), range(events)):
+        transcript = spy.provider.tenant_of(key).agents["alpha"].transcript
         kind = "text_delta" if number % 7 else "user_message"
         transcript.append({"kind": kind, "text": f"{number:{width}}"})
     with serving(spy) as url:

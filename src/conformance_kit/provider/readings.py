@@ -117,6 +117,8 @@ async def outsider(session: Session, method: str) -> list[Exchange]:
     theirs = (await calls.listing_as("--other-key")).agent_ids[:BYSTANDERS]
     await (turns.greeting() if method == "agent.history" else turns.all_turns())
     ids = dict.fromkeys([*await chosen_agents(session), *theirs])
+    if method == "agent.history":
+        return await together(*(partial(session.whole_history, id, "--other-key") for id in ids))
     return await together(*(partial(session.call, method, {"agentId": id}, "--other-key") for id in ids))
 
 

@@ -59,12 +59,12 @@ class Session:
             return await self._stray_send(params, key, text_id)
         return await self._call(method, params, key, text_id)
 
-    async def whole_history(self, agent: str) -> Exchange:
+    async def whole_history(self, agent: str, key: Key = "--key") -> Exchange:
         """Or else, if it is too long to read at once, a window that holds this run's turns."""
-        whole = await self.call("agent.history", {"agentId": agent})
+        whole = await self.call("agent.history", {"agentId": agent}, key)
         if whole.too_large:
             limit = self.client.events_streamed + WINDOW_MARGIN
-            window = await self.call("agent.history", {"agentId": agent, "limit": limit})
+            window = await self.call("agent.history", {"agentId": agent, "limit": limit}, key)
             # If the window is all there is, length was not what made the reply so large.
             if window.partial:
                 self.client.log.remove(whole)
