@@ -95,6 +95,12 @@ def test_the_key_is_in_no_output(variants, tmp_path):
     assert not any(key in text for text in (run.stdout, run.stderr, *written) for key in (KEY, OTHER_KEY))
 
 
+def test_the_published_bad_key_leaves_a_finding_readable(variants):
+    report = judge(f"{variants}/send-unguarded", Settings(only=("auth.bad-key",)))
+    finding = report.outcomes[0].finding
+    assert "with --bad-key" in finding.observed and '--bad-key "$BAD_KEY"' in finding.rerun
+
+
 def test_a_key_at_the_start_of_a_line_is_found():
     dump = reply(1, {"error": {"code": "unsupported", "message": f"Credential:\n{KEY}"}})
     with serving(Spy(intercept=lambda method, _: dump if "nonexistent" in method else None)) as url:

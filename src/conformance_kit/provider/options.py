@@ -9,6 +9,8 @@ from conformance_kit.engine.suite import flag
 
 #: Known to everyone and part of the command's own name, so it is not treated as a secret.
 DEFAULT_KEY = "conformance"
+#: The reference provider's bad key is public too. Hiding it would garble `--bad-key` and `auth.bad-key`.
+PUBLIC_KEYS = {DEFAULT_KEY, "bad-key"}
 
 
 @dataclass(frozen=True)

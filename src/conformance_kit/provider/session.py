@@ -11,7 +11,7 @@ from conformance_kit.engine.context import Run
 from conformance_kit.engine.failures import Failed
 from conformance_kit.provider.client import Client, OnEvent
 from conformance_kit.provider.evidence import Exchange, Key, Turn
-from conformance_kit.provider.options import Options
+from conformance_kit.provider.options import PUBLIC_KEYS, Options
 from conformance_kit.provider.protocol import Json, is_text, objects_in
 
 CALLS_AT_ONCE = 4
@@ -207,6 +207,7 @@ def _recorded(exchange: Exchange) -> Exchange:
 @asynccontextmanager
 async def open_session(options: Options, run: Run) -> AsyncIterator[Session]:
     run.tallies[TURNS_SENT] += 0
+    run.secrets -= PUBLIC_KEYS
     session = Session(options, run)
     try:
         yield session
