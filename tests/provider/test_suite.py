@@ -142,6 +142,11 @@ def test_no_leak_hides_behind_another(variants, fault, ids):
     assert with_status(judge(f"{variants}/{fault}", Settings(only=tuple(ids))), "failed").keys() == ids
 
 
+def test_a_finding_on_a_stream_shows_that_stream(variants):
+    report = judge(f"{variants}/two-terminals", Settings(only=("terminal-frame",)))
+    assert "turn_completed" in report.outcomes[0].finding.messages[-2].text
+
+
 def test_no_baseline_can_excuse_a_refused_other_key(reference):
     settings = Settings(only=("reachable", "tenant-isolation", "auth.tenant"))
     failed = with_status(judge(reference, settings, bad_key=None, other_key="bad-key"), "failed")

@@ -207,25 +207,31 @@ def same_events(check: str, seen: Sequence[Json], wanted: Sequence[Json], what: 
                 raise Failed(f"{what}; as event {number} of {len(wanted)}, {expected}", observed)
 
 
+def turn_holds(check: str, condition: object, expected: str, turn: Turn, likely: str | None = None) -> None:
+    """`require`, with a turn as what was observed and as the last messages of the finding."""
+    if not condition:
+        turn.record()
+    require(check, condition, expected, "" if condition else turn.seen, likely=likely)
+
+
 def streamed(turn: Turn) -> None:
-    opened = turn.send.stream is not None
-    require("opens", opened, "an answer of type text/event-stream", turn.seen, likely=turn.send.likely)
+    turn_holds("opens", turn.send.stream, "an answer of type text/event-stream", turn, turn.send.likely)
 
 
 def has_terminal(turn: Turn) -> None:
     streamed(turn)
-    require("has-terminal", turn.send.terminals, "a terminal event", turn.seen, likely=lost_events_hint(turn))
+    turn_holds("has-terminal", turn.send.terminals, "a terminal event", turn, lost_events_hint(turn))
 
 
 def ends(turn: Turn) -> None:
     trouble = turn.send.stream and turn.send.stream.trouble
-    require("ends", not trouble, "the response to end cleanly after its terminal", turn.seen)
+    turn_holds("ends", not trouble, "the response to end cleanly after its terminal", turn)
 
 
 def terminates_once(turn: Turn) -> None:
     has_terminal(turn)
-    require("one-terminal", len(turn.send.terminals) == 1, "exactly one terminal event", turn.seen)
-    require("terminal-last", turn.send.kinds[-1] in TERMINALS, "nothing after the terminal event", turn.seen)
+    turn_holds("one-terminal", len(turn.send.terminals) == 1, "exactly one terminal event", turn)
+    turn_holds("terminal-last", turn.send.kinds[-1] in TERMINALS, "nothing after the terminal event", turn)
 
 
 def lost_events_hint(turn: Turn) -> str | None:

@@ -14,6 +14,7 @@ from conformance_kit.provider.judging import (
     refused,
     result_of,
     rule,
+    turn_holds,
     unless_failing,
 )
 from conformance_kit.provider.protocol import (
@@ -70,7 +71,7 @@ async def tenant_isolation(session: Session) -> None:
         holds("transcript-private", private, "no trace of the message sent with --key", theirs)
     turn = await turns.plain()
     spared = "turn_cancelled" not in turn.send.terminals
-    require("turns-private", spared, "a cancel with --other-key to leave our turn alone", turn.seen)
+    turn_holds("turns-private", spared, "a cancel with --other-key to leave our turn alone", turn)
 
 
 @original("agent-list", "P5 P15 P16", catches="empty-agent-list nameless-agent")

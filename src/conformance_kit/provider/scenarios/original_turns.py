@@ -20,6 +20,7 @@ from conformance_kit.provider.judging import (
     same_events,
     streamed,
     terminates_once,
+    turn_holds,
     unless_failing,
 )
 from conformance_kit.provider.protocol import (
@@ -51,7 +52,7 @@ async def streams_sse(session: Session) -> None:
     """An accepted send is answered with an event stream."""
     turn = (await turns.greeting()).turn
     streamed(turn)
-    require("has-events", turn.send.events, "at least one event", turn.seen, likely=lost_events_hint(turn))
+    turn_holds("has-events", turn.send.events, "at least one event", turn, lost_events_hint(turn))
 
 
 @original(
@@ -83,7 +84,7 @@ async def early_cancel(session: Session) -> None:
     """A turn that is cancelled before it is sent ends in `turn_cancelled`."""
     _, turn = await turns.cancelled_early()
     has_terminal(turn)
-    require("cancelled", turn.send.terminals == ["turn_cancelled"], "turn_cancelled alone", turn.seen)
+    turn_holds("cancelled", turn.send.terminals == ["turn_cancelled"], "turn_cancelled alone", turn)
     ends(turn)
 
 
@@ -98,14 +99,14 @@ async def input_required(session: Session) -> None:
     asked, resumed = await turns.question()
     has_terminal(asked)
     likely = "--ask-phrase does not make this agent ask"
-    require("asks", resumed, "the terminal turn_input_required", asked.seen, likely=likely)
+    turn_holds("asks", resumed, "the terminal turn_input_required", asked, likely)
     event = asked.send.of_kind("turn_input_required")[0]
     require("prompt", isinstance(event.get("prompt"), str) and event["prompt"], "a prompt", brief(event))
     ends(asked)
     if resumed:
         has_terminal(resumed)
         moved_on = resumed.send.terminals[0] != "turn_input_required"
-        require("continues", moved_on, "the answer to move the turn on", resumed.seen)
+        turn_holds("continues", moved_on, "the answer to move the turn on", resumed)
         ends(resumed)
 
 

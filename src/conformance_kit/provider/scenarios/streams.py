@@ -16,6 +16,7 @@ from conformance_kit.provider.judging import (
     rule,
     streamed,
     terminates_once,
+    turn_holds,
     unless_failing,
 )
 from conformance_kit.provider.protocol import (
@@ -217,7 +218,7 @@ async def acknowledged(session: Session) -> None:
 async def immediate(session: Session) -> None:
     """A turn that is cancelled before it is sent does no work."""
     _, turn = await turns.cancelled_early()
-    require("no-output", not output(turn.send.events), "turn_cancelled at once, with no output", turn.seen)
+    turn_holds("no-output", not output(turn.send.events), "turn_cancelled at once, with no output", turn)
 
 
 @rule("cancel.running", "P37", catches="running-cancel-ignored", yields_to="cancel-supported")
@@ -233,8 +234,7 @@ async def running(session: Session) -> None:
         await unless_failing("cancel.acknowledged")
     if not cancelled and not _outlived_its_cancel(interruption, stream.arrivals):
         raise Skipped("inconclusive", "the turn was over, or about to be, when the cancel arrived")
-    turn.record()
-    require("cancelled", cancelled, "turn_cancelled, since the turn went on after the cancel", turn.seen)
+    turn_holds("cancelled", cancelled, "turn_cancelled, since the turn went on after the cancel", turn)
 
 
 def _outlived_its_cancel(interruption: turns.Interruption, arrivals: list[float]) -> bool:

@@ -13,6 +13,7 @@ from conformance_kit.provider.judging import (
     judge_each,
     result_of,
     rule,
+    turn_holds,
 )
 from conformance_kit.provider.protocol import (
     LONGEST_RECAP,
@@ -46,8 +47,8 @@ async def pair(session: Session) -> None:
         kinds = [kind for kind in turn.send.kinds if kind in relevant]
         marks = [kind for kind in kinds if kind.startswith("recap_")]
         paired = marks == ["recap_start", "recap_end"] * (len(marks) // 2)
-        require("paired", paired, "recap_start, then recap_end", turn.seen)
-        require("last", kinds[-len(marks) :] == marks, "no output after recap_start", turn.seen)
+        turn_holds("paired", paired, "recap_start, then recap_end", turn)
+        turn_holds("last", kinds[-len(marks) :] == marks, "no output after recap_start", turn)
 
     played = await turns.all_turns()
     await judge_each(
