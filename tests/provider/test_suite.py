@@ -33,7 +33,8 @@ def test_the_catalogue():
 
 
 def test_listing_imports_no_heavy_library():
-    code = "import sys, conformance_kit.provider.suite; print({'httpx2', 'pydantic'} & sys.modules.keys())"
+    heavy = {"anyio", "httpx2", "pydantic"}
+    code = f"import sys, conformance_kit.provider.suite; print({heavy} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
