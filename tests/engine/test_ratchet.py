@@ -120,7 +120,7 @@ def test_a_rename_or_a_missing_ref_does_not_pass_unremarked(file):
     git(file.parent, "mv", file.name, "renamed.json")
     renamed = write_baseline(file.with_name("renamed.json"), {"alpha.one": "sneaked in"})
     assert "does not exist at HEAD" in refusal(baseline_command("check", renamed, "--since", "HEAD"))
-    assert "knows no ref --all" in refusal(baseline_command("check", renamed, "--since=--all"))
+    assert "knows no ref -a" in refusal(baseline_command("check", renamed, "--since=-a"))
     allowed = baseline_command("check", renamed, "--since", "HEAD", "--allow-new")
     assert (allowed.returncode, "nothing was compared" in allowed.stderr) == (0, True)
 
