@@ -52,8 +52,6 @@ class Run:
     tallies: Counter[str] = field(default_factory=Counter)
     #: Values to redact from every scenario's output.
     secrets: set[str] = field(default_factory=set)
-    #: The ids that the baseline lists.
-    excused: frozenset[str] = frozenset()
     declarations: list[Declared] = field(default_factory=list)
     notices: dict[str, str] = field(default_factory=dict)
 

@@ -28,7 +28,6 @@ class Judge:
     def __init__(self, suite: Suite[Any, Any], options: object, run: Run, baseline: Baseline | None) -> None:
         self.run = run
         self.baseline = baseline
-        run.excused = frozenset(baseline.expected_failures if baseline else ())
         self.began = time.monotonic()
         self._patterns = suite.secret_patterns
         self._rerun = Rerun(suite, options, run.settings)
