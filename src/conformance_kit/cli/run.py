@@ -56,7 +56,7 @@ def _reporting(
     files = {name: path for name, path in dataclasses.asdict(outputs).items() if isinstance(path, Path)}
     taken = {os.path.realpath(path) for path in inputs if path}
     for name, path in files.items():
-        _refuse_unwritable(name, path, taken)
+        refuse_unwritable(name, path, taken)
         taken.add(os.path.realpath(path))
     with closing(open_screen()) as screen:
         listeners: list[Listener] = [Terminal(screen), *([_print_json] if outputs.json else [])]
@@ -70,7 +70,7 @@ def _reporting(
         yield listeners
 
 
-def _refuse_unwritable(name: str, path: Path, taken: set[str]) -> None:
+def refuse_unwritable(name: str, path: Path, taken: set[str]) -> None:
     """Better now than after a long run."""
     real = Path(os.path.realpath(path))
     if str(real) in taken:
