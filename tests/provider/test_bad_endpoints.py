@@ -3,12 +3,16 @@ import json
 import random
 import socket
 import subprocess
+from contextlib import closing
 
 import anyio
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response, StreamingResponse
 
 from conformance_kit.engine.settings import Settings
+from conformance_kit.provider.options import Options
+from conformance_kit.provider.suite import PROVIDER_SUITE
+from conformance_kit.pytest_plugin.target import Plan, Targets
 from reference_provider.endpoint import reply
 from reference_provider.protocol import Refusal
 from reference_provider.scripts import TRIGGERED
@@ -46,6 +50,13 @@ def test_unreachable(closed_port):
 
 def test_no_selection_makes_an_unreachable_endpoint_green(closed_port):
     assert only_finding(judge(closed_port, Settings(only=("https", "recap"))))[:2] == ("recap", "harness")
+
+
+def test_nor_does_a_selection_that_pytest_makes(closed_port):
+    scenario = next(item for item in PROVIDER_SUITE.scenarios if item.id == "recap")
+    with closing(Targets(None)) as targets:
+        outcome = targets.attempt(Plan(PROVIDER_SUITE, Options(url=closed_port), Settings(), None), scenario)
+    assert (outcome.status, outcome.cause) == ("failed", "harness")
 
 
 def test_tls_error(reference):

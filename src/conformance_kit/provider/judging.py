@@ -11,7 +11,7 @@ from conformance_kit.engine.checks import checking, require
 from conformance_kit.engine.context import current
 from conformance_kit.engine.failures import Failed, Skipped
 from conformance_kit.engine.recordings import Recording, recording
-from conformance_kit.engine.selection import select, take_shard
+from conformance_kit.engine.selection import select
 from conformance_kit.engine.suite import Scenario, scenario
 from conformance_kit.engine.values import contrast, same
 from conformance_kit.provider.evidence import Exchange, Turn, brief
@@ -75,6 +75,7 @@ def rule(
 
         @functools.wraps(body)
         async def reported(session: Session) -> None:
+            session.begun.add(id)
             try:
                 await judged(session)
             except Blocked as blocked:
@@ -101,15 +102,13 @@ def _left_out(id: str) -> bool:
 
 
 def _reporter(session: Session, failure: Failed) -> str:
-    """The usual scenario if this run has it, or else the first to meet the failure: someone must fail."""
-    context = current()
+    """The usual scenario if it has begun, or else the first to meet the failure: someone must fail.
+
+    Being selected is not enough, since pytest can leave out a scenario without the engine's knowledge.
+    """
     check = failure.check or ""
-    if check not in session.reporters:
-        settings = context.run.settings
-        running = take_shard(select(context.repetition.suite.scenarios, settings), settings.shard)
-        usual = _HARNESS_OWNERS.get(check)
-        session.reporters[check] = next((item.id for item in running if item.id == usual), context.id)
-    return session.reporters[check]
+    usual = _HARNESS_OWNERS.get(check, "")
+    return session.reporters.setdefault(check, usual if usual in session.begun else current().id)
 
 
 def evidence(

@@ -30,6 +30,8 @@ class Session:
         self.turns: list[Turn] = []
         #: Held for a turn, and for any reading that a turn would disturb.
         self.locks: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        #: The scenarios that have started.
+        self.begun: set[str] = set()
         #: For each check of the set-up that failed, the scenario that tells the user.
         self.reporters: dict[str, str] = {}
         #: The first listed, which a provider is likeliest to fall back on.
