@@ -68,6 +68,7 @@ def test_the_model_follows_a_sound_host_through_every_kind_of_trouble(tmp_path):
     [
         ("ack-before-write", [write("submit"), KILL], "none-lost"),
         ("seen-in-memory", [write("submit-and-crash"), KILL], "stored-once"),
+        ("empties-store-at-start", [write("submit-and-crash"), KILL], "listed-once"),
         ("new-name-each-run", [KILL, write("submit")], "owner-connected"),
         ("accepts-rejected", [script("reject"), write("submit")], "outcome"),
         ("drafts-as-submissions", [write("draft")], "only-submissions"),
@@ -83,6 +84,7 @@ def test_a_hang_ends_at_the_limit_for_one_step_and_is_named(tmp_path):
     finished = explore(variant("stalls"), "--replay", file, "--timeout", 10)
     assert (finished.code, "FAIL check step-ends," in finished.stderr) == (1, True)
     assert "an answer to harness/store" in finished.stderr
+    assert "--timeout 10" in finished.stderr.partition("rerun")[2]
 
 
 def test_a_replay_with_neither_a_store_nor_a_submission_is_not_green(tmp_path):
@@ -94,6 +96,7 @@ def test_a_shim_that_cannot_start_is_red_and_saves_nothing(tmp_path):
     finished = explore("exit 3", "--save", tmp_path / "found.json")
     assert (finished.code, list(tmp_path.iterdir())) == (1, [])
     assert "exited with status 3" in finished.stderr
+    assert "read the store" not in finished.stderr
 
 
 @pytest.mark.parametrize(
@@ -101,7 +104,8 @@ def test_a_shim_that_cannot_start_is_red_and_saves_nothing(tmp_path):
     [
         ([PUBLISH], 2, '"schemaVersion": must be 1'),
         ([write("submit")], 1, "step 1 names artifact 1, which is not published"),
-        ([{"do": "explode"}], 1, "explode"),
+        ([{"do": "explode"}], 1, 'needs "do", which is one of publish, stop,'),
+        ([{}], 1, 'needs "do"'),
         ([PUBLISH, {**write("submit"), "vewer": "Ada"}], 1, "nearest: viewer"),
         ([script("fail")], 1, "step 1 needs the feature faults, which the host does not declare"),
     ],

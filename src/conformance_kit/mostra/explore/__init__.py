@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+STEP_SECONDS = 30
+
 
 def explore(
     host: Annotated[str, Option(metavar="CMD", help="The shell command that starts the host's shim.")],
@@ -13,7 +15,7 @@ def explore(
     save: Annotated[Path | None, Option(metavar="FILE", help="Write a violating sequence here.")] = None,
     replay: Annotated[Path | None, Option(metavar="FILE", help="Run a saved sequence instead.")] = None,
     instance: Annotated[Literal["host", "embedded"], Option(help="Whose Mostra, as for a run.")] = "host",
-    timeout: Annotated[float, Option(metavar="SECONDS", help="Limit for one step.")] = 30,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="Limit for one step.")] = STEP_SECONDS,
 ) -> int:
     """Search for a sequence of steps after which the host has lost, repeated or changed a submission."""
     from conformance_kit.mostra.explore.command import run

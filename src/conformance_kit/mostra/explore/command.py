@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from conformance_kit.engine.failures import UsageError
+from conformance_kit.mostra.explore import STEP_SECONDS
 from conformance_kit.mostra.explore.sequence import Steps, read_sequence, write_sequence
 from conformance_kit.mostra.explore.trials import Trial, Trials
 from conformance_kit.mostra.options import MostraOptions
@@ -47,6 +48,7 @@ def run(
 
     file = replay or (save if exploration.violation else None)
     again = ["--replay", str(file)] if file else ["--seed", str(seed), "--seconds", f"{seconds:g}"]
+    again += ["--timeout", f"{timeout:g}"] if timeout != STEP_SECONDS else []
     embedded = ["--instance", "embedded"] if options.instance == "embedded" else []
     rerun = shlex.join(["mostra-conformance", "explore", "--host", options.host, *embedded, *again])
     exploration.report(rerun, "a replay" if replay else f"seed {seed}", interrupted)
@@ -162,7 +164,8 @@ class Exploration:
         )
         for number, step in enumerate(trial.steps, 1):
             line(f"  {number:>2}. {step}")
-        line("      Then let what is pending through, submit once more, and read the store.")
+        if trial.compared:
+            line("      Then let what is pending through, submit once more, and read the store.")
         rows = [row for row in detail_rows(trial.outcome) if row[0] not in ("messages", "rerun")]
         for label, text in [*rows, ("rerun", rerun)]:
             line(text[: WIDTHS.get(label)], f"  {label:<10}", "dim")

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic_core import PydanticCustomError
 
 from conformance_kit.engine.context import Declared
 from conformance_kit.engine.documents import Document, parse_document, read_bytes, write_atomically
@@ -71,10 +72,19 @@ Step = Act | Write | Script
 Steps = tuple[Step, ...]
 
 
+def _of_known_kind(step: object) -> object:
+    kinds = [do for model in get_args(Step) for do in get_args(model.model_fields["do"].annotation)]
+    if not isinstance(step, dict) or step.get("do") not in kinds:
+        raise PydanticCustomError("step", f'a step needs "do", which is one of {", ".join(kinds)}')
+    return step
+
+
 class Saved(Strict):
     schema_: str | None = Field(default=None, alias="$schema")
     schema_version: Literal[1]
-    steps: list[Annotated[Step, Field(discriminator="do")]] = Field(max_length=MOST_STEPS)
+    steps: list[Annotated[Step, Field(discriminator="do"), BeforeValidator(_of_known_kind)]] = Field(
+        max_length=MOST_STEPS
+    )
 
 
 def lacking(step: Step, declared: Declared) -> str | None:

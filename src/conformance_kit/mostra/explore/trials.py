@@ -32,6 +32,8 @@ class Trial:
     #: Those that were begun, which for a failure may be fewer than were planned.
     steps: Steps
     outcome: Outcome
+    #: Whether it got past its steps, to the comparison with the model.
+    compared: bool
 
 
 class Trials:
@@ -58,10 +60,10 @@ class Trials:
         return interruptible(bounded)
 
     async def _run(self, steps: Steps, wrap_up_at: float) -> Trial:
-        begun = 0
+        begun, compared = 0, False
 
         async def body(host: Host) -> None:
-            nonlocal begun
+            nonlocal begun, compared
             context = host.stage.context
             self.declared = declared = context.declared
             assert declared is not None
@@ -79,6 +81,7 @@ class Trials:
                             break
                         begun = number
                         await model.take(number, step)
+                    compared = True
                     await model.judge()
 
         async with open_run(self.options, self.settings) as run:
@@ -88,7 +91,7 @@ class Trials:
                 judged = await judge.attempt(repetition, Scenario("explore", RULE, body))
         self.caveats |= run.caveats
         self.tally.update(sequences=1, steps=begun)
-        return Trial(steps[:begun], judged.outcome)
+        return Trial(steps[:begun], judged.outcome, compared)
 
 
 async def _fail_when_stuck(model: Model, context: Context) -> None:

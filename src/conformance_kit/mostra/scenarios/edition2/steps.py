@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
@@ -95,6 +96,9 @@ def expect_kept(entries: Sequence[StoredDelivery], sent: Sequence[Sent], *, like
     require("none-lost", not lost, everything, f"it lacks {', '.join(lost)}", likely=likely)
     others = [id for id in held if id not in labels]
     expect("nothing-else", others, equals=[], what="entries for what was refused or never submitted")
+    twice = [labels[id] for id, count in Counter(held).items() if count > 1]
+    repeats = "a repeated delivery is not known again by its deliveryId"
+    expect("listed-once", twice, equals=[], what="submissions with more than one entry", likely=repeats)
     expect("in-order", [labels[id] for id in held], equals=[item.label for item in sent], what="the store")
 
 
