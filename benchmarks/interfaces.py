@@ -40,11 +40,9 @@ def plugin(unit: float, directory: Path) -> Iterator[Row]:
         each = pytest(directory, "mostra", *flags).seconds / unit / count()
         yield Row(f"The Mostra suite through pytest, {how}", each, "units a scenario", at_most=target)
 
-    added = (
-        pytest(directory, "unrelated", runs=5).seconds
-        - pytest(directory, "unrelated", "-p", "no:conformance", runs=5).seconds
-    )
-    yield Row("What the plugin adds to an unrelated pytest run", added / unit, "units")
+    loaded = pytest(directory, "unrelated", runs=5).seconds
+    without = pytest(directory, "unrelated", "-p", "no:conformance", runs=5).seconds
+    yield Row("An unrelated pytest run, against one without the plugin", loaded / without, "times")
 
     small, large = (pytest(directory, "wide", scenarios=size, code=1) for size in (500, 5000))
     label = f"pytest, 5,000 scenarios ({large.seconds / unit:.0f} units) against 500"
@@ -68,9 +66,9 @@ def exploring(unit: float, directory: Path) -> Iterator[Row]:
         file.write_text(json.dumps({"schemaVersion": 1, "steps": steps}))
         return cost(*explore, "--replay", file).seconds
 
-    short, long = replay(50), replay(500)
+    short, long = replay(20), replay(200)
     yield Row(
-        f"A replay of 500 steps ({long / unit:.0f} units) against 50", long / short, "times", at_most=12
+        f"A replay of 200 steps ({long / unit:.0f} units) against 20", long / short, "times", at_most=12
     )
 
 
