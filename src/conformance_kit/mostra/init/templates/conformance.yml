@@ -45,7 +45,8 @@ jobs:
           guard=()
           if [ -n "$BASE" ]; then
             guard=(--since "$BASE")
-            # Only the pull request that adds this workflow may bring a new baseline.
+            # Only the pull request that adds this workflow may bring a new baseline. If this file has
+            # another name, put that name here, or every pull request may.
             git cat-file -e "$BASE:.github/workflows/conformance.yml" 2>/dev/null || guard+=(--allow-new)
           fi
           mostra-conformance --host "SHIM_COMMAND" --instance embedded \
