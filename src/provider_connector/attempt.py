@@ -73,9 +73,9 @@ class Attempt:
         try:
             output = await self.adapter.execute(self.job(), self.abort)
             self.check_output(output)
-        except AgentFailure:
-            if self.abort.reason:
-                failure = AgentFailure("aborted", self.abort.reason, retryable=True)
+        except AgentFailure as raised:
+            reason = self.abort.reason
+            failure = AgentFailure("aborted", reason, retryable=True) if reason else raised
             log.warning("%s: attempt %d: %s: %s", self.offer.job_id, self.lease.fence, failure.code, failure)
             return failure
         return output

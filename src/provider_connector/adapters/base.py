@@ -3,8 +3,8 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, NamedTuple
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import Any, NamedTuple, Self
 
 import anyio
 
@@ -71,6 +71,10 @@ class Adapter(anyio.AsyncContextManagerMixin, ABC):
         self.on_stderr: Callable[[str], object] = lambda line: log.info("agent: %s", line)
         #: The processes that are alive, each the leader of its own group.
         self.children: set[Child] = set()
+
+    @abstractmethod
+    def __asynccontextmanager__(self) -> AbstractAsyncContextManager[Self]:
+        """Loads the contract, or raises `ContractError`."""
 
     async def health(self) -> Verdict:
         return await self._verdict("health", None, "ready")

@@ -100,7 +100,7 @@ async def _read_body(response: httpx2.Response, max_bytes: int) -> bytes:
     return bytes(body)
 
 
-def _read_reply(reply: object, id: int) -> Any:
+def _read_reply(reply: Any, id: int) -> Any:
     match reply:
         case {"jsonrpc": "2.0", "error": {"code": int(code), "message": str(message)} as error} if reply.get(
             "id"
