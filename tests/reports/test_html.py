@@ -28,7 +28,7 @@ def test_in_chromium(tmp_path):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, complaints, requests = browser.new_page(), [], []
         page.on("console", lambda entry: complaints.append(entry.text))
-        page.on("pageerror", complaints.append)
+        page.on("pageerror", lambda error: complaints.append(error))
         page.on("request", lambda request: requests.append(request.url))
 
         def show(name, *story):
