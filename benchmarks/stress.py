@@ -45,20 +45,28 @@ def suite_command(name: str) -> Iterator[list[str]]:
     }[name]
 
 
-def run(name: str, *flags: str, interrupt: tuple[float, int] | None = None) -> tuple[int, dict, list[str]]:
+def run(
+    name: str,
+    *flags: str,
+    interrupt: tuple[float, int] | None = None,
+    folder: str = "",
+    env: dict | None = None,
+) -> tuple[int, dict, list[str]]:
     """The exit code, the report, and whatever the run left behind."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as scratch, suite_command(name) as command:
-        env = os.environ | {"TMPDIR": scratch, MARKER: "1"}
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with tempfile.TemporaryDirectory(dir="/tmp") as top, suite_command(name) as command:
+        scratch = Path(top, folder)
+        scratch.mkdir(exist_ok=True)
+        env = os.environ | {"TMPDIR": str(scratch), MARKER: "1"} | (env or {})
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": scratch}
         with subprocess.Popen([*command, "--json", *flags], env=env, text=True, **pipes) as kit:
             if interrupt:
                 # Until the run has a directory, it has started nothing and has nothing to report.
-                while kit.poll() is None and not list(Path(scratch).glob("mc-*")):
+                while kit.poll() is None and not list(scratch.glob("mc-*")):
                     time.sleep(0.002)
                 time.sleep(interrupt[0])
                 kit.send_signal(interrupt[1])
             stdout, stderr = kit.communicate()
-        left = [path.name for path in Path(scratch).glob("mc-*")] + ["a traceback"] * ("Traceback" in stderr)
+        left = [path.name for path in scratch.glob("mc-*")] + ["a traceback"] * ("Traceback" in stderr)
     for process in psutil.process_iter(["environ", "cmdline"]):
         if MARKER in (process.info["environ"] or {}):
             left.append(" ".join(process.info["cmdline"]))
@@ -100,9 +108,23 @@ def interrupted(name: str, rounds: int) -> Iterator[str]:
             yield f"{moment}: exit {code}, {[id for id in found if found[id] == 'failed']}, left {left}"
 
 
+def awkward(name: str, rounds: int) -> Iterator[str]:
+    """Awkward directories and an ASCII locale change no status. Each is tried once."""
+    expected = statuses(run(name)[1])
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for folder, env in (("long" * 50, {}), ("naïve café", {}), ("naïve café", ascii_only)):
+        code, report, left = run(name, folder=folder, env=env)
+        if code or left or statuses(report) != expected:
+            yield f"{folder[:20]} {env}: exit {code}, {statuses(report).items() - expected.items()}, left {left}"
+
+
 def main() -> int:
     suites = ("mostra", "provider", "adapter", "connector")
-    parts = {f"{trial.__name__}-{name}": (trial, name) for trial in (steady, interrupted) for name in suites}
+    parts = {
+        f"{trial.__name__}-{name}": (trial, name)
+        for trial in (steady, interrupted, awkward)
+        for name in suites
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--rounds", type=int, default=30)
@@ -114,7 +136,7 @@ def main() -> int:
         for fault in trial(name, arguments.rounds):
             faults += 1
             print(f"{part}: {fault}", flush=True)
-        print(f"{part}: {arguments.rounds} rounds, {faults - before} faults", flush=True)
+        print(f"{part}: {faults - before} faults", flush=True)
     return 1 if faults else 0
 
 
