@@ -117,6 +117,16 @@ def merges_answers(rig: Rig) -> None:
 
 
 @fault
+def mixes_in_state(rig: Rig) -> None:
+    """The artifact's shared state is stored as part of each person's answers."""
+
+    @around(rig.store, "keep")
+    def _(keep: Sound, envelope: Json) -> None:
+        envelope["results"]["answers"] |= envelope["results"].get("state", {})
+        keep(envelope)
+
+
+@fault
 def decodes_each_chunk(rig: Rig) -> None:
     """The client decodes each read by itself, which spoils a character that two reads share."""
 

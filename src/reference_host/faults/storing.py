@@ -123,6 +123,16 @@ def reloads_as_latin1(rig: Rig) -> None:
 
 
 @fault
+def viewer_in_memory(rig: Rig) -> None:
+    """Who submitted is only cached, so a new process takes every earlier viewer for the local one."""
+    inherited = {entry["deliveryId"] for entry in rig.store.deliveries()}
+    _listed_as(
+        rig,
+        lambda held: [{**it, "viewerKind": "local"} if it["deliveryId"] in inherited else it for it in held],
+    )
+
+
+@fault
 def seen_in_memory(rig: Rig) -> None:
     """Deliveries are durable, but the ids by which it knows a repeat are held in memory."""
     life = uuid.uuid4().hex

@@ -15,6 +15,7 @@ from conformance_kit.mostra.scenarios.edition2.steps import (
     expect_held,
     expect_kept,
     expect_once_and_whole,
+    expect_provenance,
     first_outcome,
     next_event,
     next_process,
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
     from conformance_kit.mostra.host import Host
 
 NOT_DURABLE = "the port accepts before its write is committed under MOSTRA_CONFORMANCE_STATE_DIR"
+#: For a store that is read back in another encoding, or by a reader that also ends a line at U+2028.
+FRAGILE_TEXT = TEXTS["non-ascii"] + "\u2028"
 
 
 @scenario(
@@ -35,23 +38,24 @@ NOT_DURABLE = "the port accepts before its write is committed under MOSTRA_CONFO
     needs="durable",
     ports="submissions",
     catches="ack-before-write commits-at-stop store-in-memory answers-in-memory keeps-only-last "
-    "empties-store-at-start reloads-as-latin1",
+    "empties-store-at-start reloads-as-latin1 viewer-in-memory",
 )
 async def acknowledged(host: Host) -> None:
     """A delivery that the host accepted survives the host's being killed the next moment, and again later."""
-    sent = []
+    sent, artifacts = [], []
     # Twice, since a process can spoil what it found on disk and still list it from memory.
     for label in "the one accepted just before the kill", "the one accepted just before the second kill":
         await host.start()
-        artifact = await host.publish(policy=EPOCHS)
+        artifacts.append(artifact := await host.publish(policy=EPOCHS))
         ada = await respondent(artifact, ADA)
         # From the submit to the kill the host is asked nothing, since any request could make it flush.
         async with beside(host) as control:
-            sent.append(await ada.answer(label, {"name": f"{TEXTS['non-ascii']}: {label}"}))
+            sent.append(await ada.answer(label, {"name": f"{FRAGILE_TEXT} {label}"}))
             await next_event(control, artifact, "submission.delivered")
             await host.crash()
     await host.start()
-    await expect_held(host, sent, likely=f"{NOT_DURABLE}, or a later write or start destroys it")
+    entries = await expect_held(host, sent, likely=f"{NOT_DURABLE}, or a later write or start destroys it")
+    await expect_provenance(entries, sent, artifacts)
 
 
 @scenario(

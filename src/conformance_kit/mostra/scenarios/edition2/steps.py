@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from conformance_kit.engine.checks import checking, expect, require, until
@@ -116,6 +117,22 @@ async def expect_held(host: Host, sent: Sequence[Sent], *, likely: str) -> list[
     expect_kept(entries, sent, likely=likely)
     expect_once_and_whole(host, entries, sent)
     return entries
+
+
+async def expect_provenance(
+    entries: Sequence[StoredDelivery], sent: Sequence[Sent], artifacts: Sequence[Artifact]
+) -> None:
+    """Each entry agrees with the instance on its artifact, channel and viewer, and `order` rises."""
+    for entry, item, artifact in zip(entries, sent, artifacts, strict=True):
+        truth, of = (await artifact.results(item.id)).part("submission"), f"of {item.label}"
+        expect("artifact-recorded", entry.artifact_id, equals=artifact.id, what=f"artifactId {of}")
+        expect("channel-recorded", entry.channel, equals=truth.get("channel"), what=f"channel {of}")
+        viewer_is = [truth.get("viewer.kind"), truth.get("viewer.ref")]
+        recorded = [entry.viewer_kind, entry.viewer_ref]
+        expect("viewer-recorded", recorded, equals=viewer_is, what=f"viewerKind and viewerRef {of}")
+    orders = [entry.order for entry in entries]
+    rising = all(earlier < later for earlier, later in pairwise([0, *orders]))
+    require("order-rises", rising, "`order` to be above 0, and to rise with each entry", orders)
 
 
 async def first_outcome(artifact: Artifact, *, longer_by: float = 0) -> object:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from conformance_kit.engine.checks import expect, require
+from conformance_kit.engine.checks import expect
 from conformance_kit.engine.suite import scenario
 from conformance_kit.mostra.scenarios.edition2.steps import (
     Respondent,
     Sent,
     expect_held,
+    expect_provenance,
     first_outcome,
     respondent,
 )
@@ -134,7 +134,7 @@ async def distinct(host: Host) -> None:
     edition=2,
     ports="submissions",
     catches="channel-always-shell viewer-always-host viewer-name-as-ref groups-by-artifact "
-    "order-per-artifact merges-answers",
+    "order-per-artifact merges-answers mixes-in-state",
 )
 async def provenance(host: Host) -> None:
     """Each entry says rightly who submitted, to what, through which channel, and in which order."""
@@ -142,6 +142,8 @@ async def provenance(host: Host) -> None:
     if host.serves("trustedControls") and host.has("faults"):
         await host.script("trustedControls", {"submitChannels": ["artifact", "shell"]})
     first, second = await host.publish(policy=EPOCHS), await host.publish(policy=EPOCHS)
+    # Shared state travels in the same envelope, and is nobody's answer.
+    await first.patch({"count": 1})
     visits = [
         ("a named link's", first, await first.viewer(viewer=ADA)),
         ("a stranger's", second, await second.viewer()),
@@ -157,16 +159,7 @@ async def provenance(host: Host) -> None:
         sent.append(await person.submit(label, channel="shell" if through_shell else None))
 
     entries = await expect_held(host, sent, likely="submissions without answers are dropped")
-    for entry, (label, artifact, _) in zip(entries, visits, strict=True):
-        truth = (await artifact.results(entry.submission_id)).part("submission")
-        expect("artifact-recorded", entry.artifact_id, equals=artifact.id, what=f"artifactId of {label}")
-        expect("channel-recorded", entry.channel, equals=truth.get("channel"), what=f"channel of {label}")
-        viewer_is = [truth.get("viewer.kind"), truth.get("viewer.ref")]
-        recorded = [entry.viewer_kind, entry.viewer_ref]
-        expect("viewer-recorded", recorded, equals=viewer_is, what=f"viewerKind and viewerRef of {label}")
-    orders = [entry.order for entry in entries]
-    rising = all(earlier < later for earlier, later in pairwise([0, *orders]))
-    require("order-rises", rising, "`order` to be above 0, and to rise with each entry", orders)
+    await expect_provenance(entries, sent, [artifact for _, artifact, _ in visits])
 
 
 @scenario("store.burst", edition=2, ports="submissions", catches="keeps-last-ten lists-newest-first")
