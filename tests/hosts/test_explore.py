@@ -69,6 +69,7 @@ def test_the_model_follows_a_sound_host_through_every_kind_of_trouble(tmp_path):
         ("ack-before-write", [write("submit"), KILL], "none-lost"),
         ("seen-in-memory", [write("submit-and-crash"), KILL], "stored-once"),
         ("empties-store-at-start", [write("submit-and-crash"), KILL], "listed-once"),
+        ("viewer-in-memory", [write("submit"), KILL], "viewer-recorded"),
         ("new-name-each-run", [KILL, write("submit")], "owner-connected"),
         ("accepts-rejected", [script("reject"), write("submit")], "outcome"),
         ("drafts-as-submissions", [write("draft")], "only-submissions"),
@@ -116,7 +117,7 @@ def test_a_file_that_cannot_be_replayed_is_a_usage_error(steps, version, complai
     assert complaint in finished.stderr
 
 
-@pytest.mark.parametrize("flags", ["--seconds 0", "--seconds nan", "--replay a --save b"])
+@pytest.mark.parametrize("flags", ["--seconds 0", "--seconds nan", "--replay a --save b", "--save ."])
 def test_senseless_flags_are_usage_errors(flags):
     finished = explore(HOST, *flags.split())
     assert (finished.code, flags.split()[0] in finished.stderr) == (2, True)

@@ -6,6 +6,7 @@ import shlex
 import time
 from pathlib import Path
 
+from conformance_kit.cli.run import refuse_unwritable
 from conformance_kit.engine.failures import UsageError
 from conformance_kit.mostra.explore import STEP_SECONDS
 from conformance_kit.mostra.explore.sequence import Steps, read_sequence, write_sequence
@@ -32,6 +33,8 @@ def run(
             raise UsageError(f"{flag} must be a number above 0")
     if replay and (save or seed is not None):
         raise UsageError("--replay searches for nothing, so it takes neither --save nor --seed")
+    if save:
+        refuse_unwritable("save", save, set())
     steps = read_sequence(replay) if replay else None
     seed = random.randrange(10**6) if seed is None else seed
     exploration = Exploration(Trials(options, timeout), seconds)

@@ -22,6 +22,7 @@ from conformance_kit.mostra.scenarios.edition2.steps import (
     beside,
     expect_kept,
     expect_once_and_whole,
+    expect_provenance,
     settled,
 )
 from conformance_kit.mostra.scenarios.edition2.store import SHORT_PORT_LIMIT
@@ -102,8 +103,10 @@ class Model:
             for item in self.submissions
             if item.state == "delivered" or (item.accepted and item.sent.id in listed)
         ]
-        expect_kept(entries, [item.sent for item in due], likely=LOST)
-        expect_once_and_whole(host, entries, [item.sent for item in due])
+        sent = [item.sent for item in due]
+        expect_kept(entries, sent, likely=LOST)
+        expect_once_and_whole(host, entries, sent)
+        await expect_provenance(entries, sent, [item.artifact for item in due])
         for entry, item in zip(entries, due, strict=True):
             expected = f"`calls` of {item.sent.label} to be {item.accepted} or more"
             require("calls-counted", entry.calls >= item.accepted, expected, entry.calls)
