@@ -60,6 +60,7 @@ class Venue:
                         f"the command {child.describe_exit()} first",
                         check="started",
                     )
+            context.stderr_sources.clear()
             self._known_to_start = True
         context.declare(Declared(self.command, isolated=True))
         return bench
