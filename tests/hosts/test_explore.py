@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -150,6 +151,20 @@ def test_one_seed_gives_one_search():
         return tried
 
     assert first_sequences(7) == first_sequences(7) != first_sequences(8)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_first_few_sequences_kill_the_host_after_each_kind_of_submit(seed):
+    tried = []
+
+    def violates(steps):
+        tried.append({(before.do, step.do) for before, step in pairwise(steps)})
+        if len(tried) == 8:
+            raise OutOfTime
+        return False
+
+    search(EVERYTHING, seed, violates)
+    assert set().union(*tried) >= {("submit", "kill"), ("submit-and-crash", "kill")}
 
 
 @pytest.mark.parametrize("seed", range(3))

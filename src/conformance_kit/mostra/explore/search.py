@@ -6,7 +6,6 @@ import tempfile
 from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
-from difflib import SequenceMatcher
 from typing import get_args
 
 import hypothesis
@@ -32,6 +31,8 @@ from conformance_kit.mostra.explore.sequence import (
 FEWEST_STEPS = 8
 #: Down here a run is cheap enough to spend on plainer answers and viewers, as well as on fewer steps.
 POLISHED_LENGTH = 4
+#: A run needs this many untried pairs of steps, one fewer after each `PASSES` candidates without.
+NEW_PAIRS, PASSES = 4, 12
 
 
 class OutOfTime(BaseException):
@@ -101,6 +102,8 @@ class _Sieve:
         self._known: dict[Steps, bool] = {}
         #: The length of the shortest candidate that was called interesting.
         self._shortest: int | None = None
+        self._tried: set[object] = set()
+        self._passed_over = 0
 
     def interesting(self, steps: Steps) -> bool:
         # What follows a violation need not be run to be deleted. Only sequences that ran are ever shown.
@@ -130,6 +133,28 @@ class _Sieve:
             return False
         if self._shortest is not None:
             return len(steps) < self._shortest or len(steps) == self._shortest <= POLISHED_LENGTH
-        # Hypothesis follows each sequence with slight variations of it, which would use up the time.
-        latest = next(reversed(self._known), ())
-        return len(steps) >= FEWEST_STEPS and SequenceMatcher(None, latest, steps).ratio() < 0.4
+        return len(steps) >= FEWEST_STEPS and self._is_novel(steps)
+
+    def _is_novel(self, steps: Steps) -> bool:
+        """Hypothesis follows each sequence with slight variations of it, which would use up the time."""
+        untried = _pairs(steps) - self._tried
+        if len(untried) < NEW_PAIRS - self._passed_over // PASSES:
+            self._passed_over += 1
+            return False
+        # Once nothing new is left, a new round begins.
+        self._tried = self._tried | untried if untried else set()
+        self._passed_over = 0
+        return True
+
+
+def _pairs(steps: Steps) -> set[object]:
+    """How each step that meets a working store relates to the one before it, and each script that is set."""
+    pairs: set[object] = set()
+    script = "accept"
+    for before, step in itertools.pairwise(steps):
+        if isinstance(step, Script):
+            pairs.add(script := step.answer)
+        elif script == "accept" and isinstance(before, Write):
+            changed = {name for name, value in step if getattr(before, name, value) != value} - {"do"}
+            pairs.add((before.do, step.do, frozenset(changed)))
+    return pairs
