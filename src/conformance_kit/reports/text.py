@@ -108,7 +108,10 @@ def verdict_line(report: Report) -> str:
         plural(counts["unexpected-pass"], "stale baseline entry", "stale baseline entries"),
         f"{counts['skipped']} skipped",
         *([plural(counts["warning"], "warning")] if counts["warning"] else []),
-        *(f"{count} {label}" for label, count in report.tallies.items()),
+        *(
+            plural(count, re.sub(r"s\b", "", label, count=1), label)
+            for label, count in report.tallies.items()
+        ),
     ]
     name = report.target.name if report.target else report.suite
     notes = "; ".join(qualifiers(report))
