@@ -1,14 +1,18 @@
 import json
 import shlex
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
+import anyio
 import psutil
 import pytest
 
+from conformance_kit import UsageError, run_suite
 from tests.engine.driver import TOY, outcomes, refusal, toy, write_baseline
+from tests.engine.toy import SUITE, Options
 
 
 @pytest.mark.parametrize(
@@ -195,3 +199,11 @@ def test_a_break_is_caught_only_by_a_check_that_the_sound_target_passes(twist):
     proof = json.loads(done.stdout)
     assert (done.returncode, proof["unproven"]) == ((1, ["alpha.two"]) if twist else (0, []))
     assert {"name": "breaks-beta.one", "caughtBy": ["beta.one"]} in proof["breaks"]
+
+
+def test_a_failure_on_a_full_disk_is_no_verdict(monkeypatch):
+    usage = shutil.disk_usage("/")._replace(free=4096)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    assert anyio.run(run_suite, SUITE, Options("{}")).ok
+    with pytest.raises(UsageError, match="no space is left"):
+        anyio.run(run_suite, SUITE, Options('{"alpha.two": "fail:first"}'))

@@ -14,7 +14,7 @@ from conformance_kit.engine.redaction import Redactor
 from conformance_kit.engine.repetition import Attempt, Repetition
 from conformance_kit.engine.report import Exchange, Finding, Outcome, TargetFacts
 from conformance_kit.engine.rerun import Rerun
-from conformance_kit.engine.scratch import copy_tree, remove_tree
+from conformance_kit.engine.scratch import copy_tree, refuse_full_disk, remove_tree
 from conformance_kit.engine.suite import Scenario, Suite
 from conformance_kit.engine.transcript import Message
 from conformance_kit.engine.verdict import against_baseline, find_problems
@@ -35,6 +35,8 @@ class Judge:
     async def attempt(self, repetition: Repetition, scenario: Scenario[Any]) -> ScenarioJudged:
         attempt = await repetition.attempt(scenario)
         context, settings = attempt.context, self.run.settings
+        if context.failure:
+            refuse_full_disk(self.run.directory)
         redact = Redactor(context.secrets | self.run.secrets, self._patterns)
         outcome = against_baseline(self._outcome(scenario, attempt, redact), self.baseline)
         judged = ScenarioJudged(outcome)

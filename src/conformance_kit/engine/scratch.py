@@ -7,8 +7,12 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from conformance_kit.engine.failures import UsageError
+
 #: A Unix socket's path has about 100 bytes, and a target needs some 45 of them below the run's directory.
 LONGEST_PARENT = 40
+#: With less than this left, a failure may be the disk's and not the target's.
+LEAST_FREE_BYTES = 2**20
 
 
 def make_run_directory() -> Path:
@@ -17,6 +21,13 @@ def make_run_directory() -> Path:
     if sys.platform == "darwin" or len(os.fsencode(parent)) > LONGEST_PARENT or not parent.isprintable():
         parent = "/tmp"
     return Path(tempfile.mkdtemp(prefix="mc-", dir=parent))
+
+
+def refuse_full_disk(directory: Path) -> None:
+    usage = shutil.disk_usage(directory)
+    # Some file systems report no size at all.
+    if usage.total and usage.free < LEAST_FREE_BYTES:
+        raise UsageError(f"no space is left in {directory.parent}, so a failure says nothing of the target")
 
 
 def remove_tree(top: Path) -> None:
