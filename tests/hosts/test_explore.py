@@ -180,3 +180,8 @@ def test_shrinking_leaves_only_the_steps_that_are_needed(needed, seed):
 
     search(EVERYTHING, seed, violates)
     assert min(found, key=len) == ["publish", *needed]
+
+
+def test_a_flag_is_not_swallowed_as_a_value():
+    finished = explore(HOST, "--save", "--seed=3")
+    assert (finished.code, "--save has no value" in finished.stderr) == (2, True)

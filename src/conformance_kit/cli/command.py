@@ -13,7 +13,16 @@ from typing import Annotated, Any, NoReturn, TextIO
 
 import typer
 
-from conformance_kit.cli.flags import Filters, Guard, Outputs, Plain, Running, flag_name, parameters
+from conformance_kit.cli.flags import (
+    Filters,
+    Guard,
+    Outputs,
+    Plain,
+    Running,
+    flag_name,
+    parameters,
+    refuse_swallowed_flags,
+)
 from conformance_kit.engine.failures import UsageError, describe_bug, describe_os_error, first_leaf
 from conformance_kit.engine.suite import Suite, flag
 from conformance_kit.reports.text import printable
@@ -68,7 +77,13 @@ class Command:
 
     def add(self, function: Callable[..., int | None], name: str | None = None) -> None:
         """Adds a subcommand: a function as typer takes it, which returns its exit code."""
-        self.app.command(name)(function)
+
+        @functools.wraps(function)
+        def checked(**values: Any) -> int | None:
+            refuse_swallowed_flags(values)
+            return function(**values)
+
+        self.app.command(name)(checked)
 
     def main(self, arguments: Sequence[str] | None = None) -> NoReturn:
         # Python has None for a stream that was closed before it started.
@@ -106,6 +121,7 @@ class Command:
         def action(**values: Any) -> int:
             if (context := values.get("ctx")) and context.invoked_subcommand:
                 return _refuse_early_flags(context)
+            refuse_swallowed_flags(values)
             describing = values.get("list") or values.get("version")
             place, name = ("describe", "describe") if describing else (module, function)
             perform = getattr(importlib.import_module(f"conformance_kit.cli.{place}"), name)

@@ -101,13 +101,16 @@ def parameters(group: type) -> list[inspect.Parameter]:
     return found
 
 
-def build(group: type[Group], values: dict[str, Any]) -> Group:
-    given = {name: values[name] for name in flags_of(group) if values.get(name) is not None}
-    for name, value in given.items():
-        # With an empty shell variable, `--junit $FILE --verify` would drop --verify without a word.
+def refuse_swallowed_flags(values: dict[str, Any]) -> None:
+    """With an empty shell variable, `--junit $FILE --verify` would drop --verify without a word."""
+    for name, value in values.items():
         for word in map(str, value if isinstance(value, list) else [value]):
             if swallowed := re.match(r"--[a-z][a-z-]*(?==|$)", word):
                 raise UsageError(f"{flag_name(name)} has no value: the flag {swallowed[0]} follows it")
+
+
+def build(group: type[Group], values: dict[str, Any]) -> Group:
+    given = {name: values[name] for name in flags_of(group) if values.get(name) is not None}
     for field in dataclasses.fields(group):  # type: ignore[arg-type]
         if field.metadata and field.default is dataclasses.MISSING and given.get(field.name, "") == "":
             raise UsageError(f"{flag_name(field.name)} is required: {field.metadata['flag'].help}")
