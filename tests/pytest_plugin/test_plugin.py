@@ -246,3 +246,9 @@ def test_a_mistake_is_named_at_collection(keywords, complaint):
 def test_an_edition_selects_items():
     (mark,) = conformance_tests(SUITE, plan="{}", edition=1).pytestmark
     assert mark.kwargs["ids"] == [id for id, edition in EDITIONS.items() if edition == 1]
+
+
+@pytest.mark.parametrize("source", ["toy({})\n", "test_toy = toy({})\ntest_toy = toy({})\n"])
+def test_a_suite_that_is_thrown_away_is_not_green(tmp_path, source):
+    code, output, _ = run(tmp_path, source + "def test_other():\n    assert 1 + 1 == 2\n")
+    assert (code, "a name of its own" in output) == (2, True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from conformance_kit.pytest_plugin.verdicts import Verdicts
 
 _NAME = "conformance-session"
+#: The test functions that `conformance_tests` made for the module that is being collected.
+made: list[Callable[[], object]] = []
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -39,6 +41,15 @@ class _Plugin:
     def __init__(self) -> None:
         self.targets: Targets | None = None
         self.verdicts: Verdicts | None = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, Any, None]:
+        """A suite whose test function was thrown away would otherwise look green."""
+        made.clear()
+        report = (yield).get_result()
+        if report.passed and any(reference() is None for reference in made):
+            report.outcome = "failed"
+            report.longrepr = "give each result of conformance_tests(...) a name of its own, or it never runs"
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import warnings
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from conformance_kit.engine.selection import select
 from conformance_kit.engine.settings import Settings
 from conformance_kit.engine.suggestions import nearest
 from conformance_kit.engine.suite import Scenario, Suite, flags_of
+from conformance_kit.pytest_plugin import made
 from conformance_kit.pytest_plugin.target import Plan, Targets
 from conformance_kit.reports.text import explanation, printable
 
@@ -67,6 +69,7 @@ def conformance_tests(
     pytest.mark.parametrize("scenario", scenarios, ids=[item.id for item in scenarios])(test)
     # Collected under any name, since a suite that is silently left out would look green.
     test.__test__ = True  # type: ignore[attr-defined]
+    made.append(weakref.ref(test))
     return test
 
 
