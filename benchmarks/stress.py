@@ -18,6 +18,13 @@ import psutil
 import provider_connector
 
 MARKER = f"STRESS_{os.getpid()}"
+HOST = "mostra-conformance-reference-host"
+EXPLORED_BREAKS = """
+    store-duplicates ack-before-write commits-at-stop store-in-memory answers-in-memory keeps-only-last
+    empties-store-at-start reloads-as-latin1 viewer-in-memory seen-in-memory forgets-attempts
+    store-cleared-at-stop seen-before-stored key-is-artifact key-is-viewer key-is-view key-is-epoch
+    key-lacks-artifact key-is-content
+"""
 
 
 @contextmanager
@@ -39,7 +46,7 @@ def suite_command(name: str) -> Iterator[list[str]]:
         return
     agent = next(Path(provider_connector.__file__).with_name("examples").glob("*agent.py"))
     yield {
-        "mostra": ["mostra-conformance", "--host", "mostra-conformance-reference-host"],
+        "mostra": ["mostra-conformance", "--host", HOST],
         "adapter": ["adapter-conformance", "--module", str(agent)],
         "connector": ["connector-conformance", "--connector", "provider-connector"],
     }[name]
@@ -108,32 +115,53 @@ def interrupted(name: str, rounds: int) -> Iterator[str]:
             yield f"{moment}: exit {code}, {[id for id in found if found[id] == 'failed']}, left {left}"
 
 
-def awkward(name: str, rounds: int) -> Iterator[str]:
-    """Awkward directories and an ASCII locale change no status. Each is tried once."""
+def awkward(name: str) -> Iterator[str]:
+    """Awkward directories and an ASCII locale change no status."""
     expected = statuses(run(name)[1])
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     for folder, env in (("long" * 50, {}), ("naïve café", {}), ("naïve café", ascii_only)):
         code, report, left = run(name, folder=folder, env=env)
         if code or left or statuses(report) != expected:
-            yield f"{folder[:20]} {env}: exit {code}, {statuses(report).items() - expected.items()}, left {left}"
+            changed = statuses(report).items() - expected.items()
+            yield f"{folder[:20]} {env}: exit {code}, changed {changed}, left {left}"
+
+
+def exploring() -> Iterator[str]:
+    """`explore` finds each durability and idempotency break in few steps, and nothing on a sound host."""
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def explore(host: str, *flags: object) -> int:
+            words = ["mostra-conformance", "explore", "--host", host, *map(str, flags)]
+            return subprocess.run(words, capture_output=True).returncode
+
+        for seed, name in enumerate(EXPLORED_BREAKS.split()):
+            file, began = Path(scratch, name), time.monotonic()
+            explore(f"{HOST} --break {name}", "--seed", seed, "--save", file)
+            steps = len(json.loads(file.read_bytes())["steps"]) if file.exists() else 0
+            print(f"  {name}: {steps} steps, {time.monotonic() - began:.0f} s with shrinking", flush=True)
+            if not 1 <= steps <= 8:
+                yield f"{name} was not found, or not shrunk"
+        subprocess.run(["mostra-conformance", "init", scratch, "--lang", "node"], capture_output=True)
+        for host in (HOST, f"node {scratch}/shim.mjs"):
+            for seed in range(10):
+                if explore(host, "--instance", "embedded", "--seed", seed, "--seconds", 10):
+                    yield f"seed {seed} finds something on {host}"
 
 
 def main() -> int:
-    suites = ("mostra", "provider", "adapter", "connector")
-    parts = {
-        f"{trial.__name__}-{name}": (trial, name)
-        for trial in (steady, interrupted, awkward)
-        for name in suites
-    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", metavar="PART", help="such as steady-mostra; by default, all")
     parser.add_argument("--rounds", type=int, default=30)
     arguments = parser.parse_args()
+    parts = {"exploring": exploring()}
+    for name in ("mostra", "provider", "adapter", "connector"):
+        parts[f"steady-{name}"] = steady(name, arguments.rounds)
+        parts[f"interrupted-{name}"] = interrupted(name, arguments.rounds)
+        parts[f"awkward-{name}"] = awkward(name)
     faults = 0
     for part in arguments.parts or parts:
-        trial, name = parts[part]
         before = faults
-        for fault in trial(name, arguments.rounds):
+        for fault in parts[part]:
             faults += 1
             print(f"{part}: {fault}", flush=True)
         print(f"{part}: {faults - before} faults", flush=True)
