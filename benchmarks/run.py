@@ -20,9 +20,8 @@ def judged(row: Row) -> str:
 
 
 def main() -> None:
-    print(
-        f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores"
-    )
+    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    print(f"Python {platform.python_version()}, {machine}")
     for area in sys.argv[1:] or AREAS:
         # Taken again for each area, since a shared machine's speed drifts.
         unit = cost(sys.executable, "-c", "import asyncio", runs=21).seconds
