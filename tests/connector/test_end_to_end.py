@@ -128,3 +128,20 @@ async def test_every_job_has_one_effect_and_one_payment_whatever_is_killed(tmp_p
     assert outcome.problems == []
     assert len(outcome.statuses) == 48
     assert set(outcome.kills) == {"connector", "agent", "inbox"}
+
+
+@pytest.mark.anyio
+async def test_a_waiting_submit_from_a_file_can_be_cancelled(tmp_path):
+    (tmp_path / "input.json").write_text('{"topic": "marées"}', encoding="utf-8-sig")
+    async with open_market(tmp_path) as market:
+        await market.publish(True, True)
+        (tmp_path / "key").write_text(market.key)
+        wallet = ["--key-file", "key", "--url", market.url]
+        submit = ["reference-inbox", "submit", RESOURCE, "@input.json", *wallet]
+        with subprocess.Popen(submit, cwd=tmp_path, stdout=subprocess.PIPE) as waiting:
+            poll = {"resources": [RESOURCE], "max": 1, "waitMs": 25_000}
+            [job] = (await market.seller.call("inbox/poll", poll))["items"]
+            shown = subprocess.check_output(["reference-inbox", "cancel", job["jobId"], *wallet], cwd=tmp_path)
+            ending = json.loads(waiting.communicate(timeout=60)[0])
+    assert job["intent"]["input"] == {"topic": "marées"}
+    assert (json.loads(shown)["state"], ending["state"], waiting.returncode) == ("cancelled", "cancelled", 1)
