@@ -9,6 +9,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 import anyio
 from anyio.abc import Process
 
+from conformance_kit.polling import pauses
 from conformance_kit.rpc.streams import DescriptorStream
 from conformance_kit.tasks import background
 
@@ -18,8 +19,6 @@ _CUT_MARGIN = 256
 _READ_BYTES = 64 * 1024
 #: A pipe holds at most this much, so reading it stops here even if a flood keeps it full.
 _PIPE_BYTES = 1024 * 1024
-_FIRST_PAUSE = 0.001
-_LONGEST_PAUSE = 0.05
 
 
 class Child:
@@ -108,10 +107,9 @@ class Child:
             await self.kill()
 
     async def _wait_for_group(self) -> None:
-        pause = _FIRST_PAUSE
+        pause = pauses()
         while self.signal_group(0) and _has_living_member(self.pid):
-            await anyio.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            await anyio.sleep(next(pause))
 
     def _read_stderr(self) -> bytes | None:
         """Empty at the end of the output, and None when nothing is waiting."""

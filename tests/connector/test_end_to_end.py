@@ -141,7 +141,9 @@ async def test_a_waiting_submit_from_a_file_can_be_cancelled(tmp_path):
         with subprocess.Popen(submit, cwd=tmp_path, stdout=subprocess.PIPE) as waiting:
             poll = {"resources": [RESOURCE], "max": 1, "waitMs": 25_000}
             [job] = (await market.seller.call("inbox/poll", poll))["items"]
-            shown = subprocess.check_output(["reference-inbox", "cancel", job["jobId"], *wallet], cwd=tmp_path)
+            shown = subprocess.check_output(
+                ["reference-inbox", "cancel", job["jobId"], *wallet], cwd=tmp_path
+            )
             ending = json.loads(waiting.communicate(timeout=60)[0])
     assert job["intent"]["input"] == {"topic": "marées"}
     assert (json.loads(shown)["state"], ending["state"], waiting.returncode) == ("cancelled", "cancelled", 1)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
 
-from conformance_kit.engine.documents import Document, parse_document, read_bytes
+from conformance_kit.engine.documents import FileModel, parse_document, read_bytes
 from conformance_kit.engine.failures import UsageError
 from conformance_kit.engine.suggestions import nearest
 from conformance_kit.engine.values import whole
@@ -25,7 +25,7 @@ def _not_blank(text: str) -> str:
 Text = Annotated[str, AfterValidator(_not_blank), Field(json_schema_extra={"pattern": r"\S"})]
 
 
-class Requires(Document):
+class Requires(FileModel):
     """A target that stops declaring one of these is not conformant."""
 
     model_config = ConfigDict(extra="forbid")
@@ -34,7 +34,7 @@ class Requires(Document):
     features: list[Text] = []
 
 
-class Baseline(Document):
+class Baseline(FileModel):
     """The failures that a target is known to have. It may only shrink."""
 
     model_config = ConfigDict(extra="forbid")

@@ -14,11 +14,9 @@ from typing import TypeVar
 from conformance_kit.engine.context import Context, current
 from conformance_kit.engine.failures import Failed
 from conformance_kit.engine.values import contrast, same, show
+from conformance_kit.polling import pauses
 
 Value = TypeVar("Value")
-
-FIRST_PAUSE = 0.001
-LONGEST_PAUSE = 0.05
 
 
 def expect(
@@ -70,7 +68,7 @@ async def until(
 
     seconds = current().run.settings.patience + longer_by
     deadline = anyio.current_time() + seconds
-    pause = FIRST_PAUSE
+    pause = pauses()
     with checking(check, expected):
         while True:
             # Decided before the read, so that a stalled machine still gets one look after the deadline.
@@ -79,8 +77,7 @@ async def until(
                 return value
             if last_look:
                 raise Failed(expected, f"after {seconds:g} s, still {_prose(value)}", likely=likely)
-            await anyio.sleep(pause)
-            pause = min(2 * pause, LONGEST_PAUSE)
+            await anyio.sleep(next(pause))
 
 
 @contextmanager

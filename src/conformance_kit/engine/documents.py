@@ -16,13 +16,13 @@ from conformance_kit.engine.failures import UsageError
 from conformance_kit.engine.suggestions import nearest
 
 
-class Document(BaseModel):
+class FileModel(BaseModel):
     model_config = ConfigDict(
         strict=True, frozen=True, alias_generator=to_camel, validate_by_name=True, defer_build=True
     )
 
 
-Model = TypeVar("Model", bound=Document)
+Model = TypeVar("Model", bound=FileModel)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -110,7 +110,7 @@ def _syntax_complaint(error: json.JSONDecodeError) -> str:
     return f"line {error.lineno}, column {error.colno}: {cause}"
 
 
-def _shape_complaint(model: type[Document], problem: ErrorDetails) -> str:
+def _shape_complaint(model: type[FileModel], problem: ErrorDetails) -> str:
     place = " > ".join(json.dumps(part) for part in problem["loc"]) or "the top level"
     if problem["type"] == "extra_forbidden":
         schema = model.model_json_schema()

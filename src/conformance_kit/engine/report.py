@@ -7,13 +7,13 @@ from typing import Any, Literal
 from pydantic import ConfigDict, Field
 
 from conformance_kit.engine.baseline import Baseline
-from conformance_kit.engine.documents import Document
+from conformance_kit.engine.documents import FileModel
 from conformance_kit.engine.failures import FailureCause, SkipCause
 
 Status = Literal["passed", "warning", "failed", "expected-failure", "unexpected-pass", "skipped"]
 
 
-class Exchange(Document):
+class Exchange(FileModel):
     """One message of a transcript, redacted and clipped. A gap in `number` is messages left out."""
 
     number: int
@@ -24,7 +24,7 @@ class Exchange(Document):
     text: str
 
 
-class Finding(Document):
+class Finding(FileModel):
     """Why a scenario failed or warned."""
 
     expected: str
@@ -36,7 +36,7 @@ class Finding(Document):
     rerun: str = ""
 
 
-class Outcome(Document):
+class Outcome(FileModel):
     id: str
     title: str
     covers: list[str] = []
@@ -59,7 +59,7 @@ class Outcome(Document):
         return self.status == "failed" or self.stale
 
 
-class TargetFacts(Document):
+class TargetFacts(FileModel):
     """What the target declared. Ports and features are those of every one of its handshakes."""
 
     name: str
@@ -69,7 +69,7 @@ class TargetFacts(Document):
     isolated: bool = False
 
 
-class Report(Document):
+class Report(FileModel):
     """A suite may add members of its own, such as `host` and `instance`."""
 
     model_config = ConfigDict(extra="allow")

@@ -11,12 +11,13 @@ import anyio
 import psutil
 
 from conformance_kit import __version__
-from conformance_kit.engine.checks import FIRST_PAUSE, LONGEST_PAUSE, checking, expect
+from conformance_kit.engine.checks import checking, expect
 from conformance_kit.engine.context import current
 from conformance_kit.engine.failures import Failed
 from conformance_kit.mostra.diagnostics import protocol_error
 from conformance_kit.mostra.document import Document
 from conformance_kit.mostra.runtime import HOST_REVISION
+from conformance_kit.polling import pauses
 from conformance_kit.rpc import ConnectionClosed, Peer, RpcError
 
 ANSWER_SECONDS = 10
@@ -96,10 +97,9 @@ class Home:
             async with self.control() as control:
                 pid = (await control.initialize()).get("result.instance.pid")
                 await control.call("mostra/shutdown", {})
-            pause = FIRST_PAUSE
+            pause = pauses()
             while is_running(pid):
-                await anyio.sleep(pause)
-                pause = min(2 * pause, LONGEST_PAUSE)
+                await anyio.sleep(next(pause))
 
 
 def is_running(pid: object) -> bool:
