@@ -13,6 +13,7 @@ import pytest
 
 from benchmarks import chaos
 from benchmarks.market import EXAMPLES, RESOURCE, clean_environment, open_market
+from conformance_kit.tasks import background
 from provider_connector.inbox import requester
 from provider_connector.wire.errors import Refusal
 
@@ -147,3 +148,16 @@ async def test_a_waiting_submit_from_a_file_can_be_cancelled(tmp_path):
             ending = json.loads(waiting.communicate(timeout=60)[0])
     assert job["intent"]["input"] == {"topic": "marées"}
     assert (json.loads(shown)["state"], ending["state"], waiting.returncode) == ("cancelled", "cancelled", 1)
+
+
+@pytest.mark.anyio
+async def test_the_inbox_stops_without_waiting_out_an_open_poll(tmp_path):
+    async with open_market(tmp_path, maxWaitMs=3_600_000) as market, background() as tasks:
+        await market.publish(True, True)
+        tasks.start_soon(
+            market.seller.call, "inbox/poll", {"resources": [RESOURCE], "max": 1, "waitMs": 3_600_000}
+        )
+        await anyio.wait_all_tasks_blocked()
+        await requester.statement(market.buyer)
+        market.inbox.terminate()
+        assert (market.inbox.wait(30), market.log("inbox")) == (0, "")

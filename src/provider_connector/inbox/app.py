@@ -92,19 +92,25 @@ class InboxApp:
             until = started + min(params["waitMs"], self._inbox.limits.max_wait_ms) / 1000 if topics else 0
             if loop.time() >= until:
                 return result
-            await self._wait_for_news(topics, until)
+            await self._wait_for_news(request, topics, until)
 
-    async def _wait_for_news(self, topics: Iterable[str], until: float) -> None:
+    async def _wait_for_news(self, request: Request, topics: Iterable[str], until: float) -> None:
         if self._waiting >= MAX_WAITING:
             raise Refusal(Code.BUSY, "too many calls are waiting", retry_after_ms=1000)
         news = asyncio.Event()
         timeout = asyncio.get_running_loop().call_at(until, news.set)
+        # The body has been read, so all that can still come is a hang-up: the caller's, or ours at shutdown.
+        hang_up = asyncio.ensure_future(request.receive())
+        hang_up.add_done_callback(lambda _: news.set())
         self._waiting += 1
         for topic in topics:
             self._waiters.setdefault(topic, set()).add(news)
         try:
             await news.wait()
+            if hang_up.done():
+                raise ClientDisconnect
         finally:
+            hang_up.cancel()
             timeout.cancel()
             self._waiting -= 1
             for topic in topics:
