@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -204,9 +205,8 @@ def _expect_effects(check: str, count: int | Failed | None, expected: int, likel
 @scenario("adapter.abort", catches="ignore-abort")
 async def abort(subject: Subject) -> None:
     """It ends within graceMs of an abort, and leaves no process."""
-    first = await working()
-    async with subject.open() as agent:
-        attempt = await _midway(agent, first)
+
+    async def interrupt(agent: Agent, attempt: Attempt) -> None:
         agent.abort(attempt)
         require(
             "ends-in-grace",
@@ -217,19 +217,18 @@ async def abort(subject: Subject) -> None:
         )
         left = (await attempt.wait()).left
         expect("no-process-left", left, equals=[], what="processes that the job left running")
-        if not attempt.failure:
-            raise Skipped("inconclusive", "the job finished in spite of the abort, but within graceMs")
+
+    await _cut_short(subject, interrupt)
 
 
 @scenario("adapter.resume", catches="stale-lock")
 async def resume(subject: Subject) -> None:
     """Killed mid-job, it succeeds on the next attempt."""
-    first = await working()
-    async with subject.open() as agent:
-        killed = await _midway(agent, first)
+
+    async def interrupt(agent: Agent, attempt: Attempt) -> None:
         agent.kill()
-        if not (await killed.wait()).failure:
-            raise Skipped("inconclusive", "the job finished just before the kill")
+
+    killed = await _cut_short(subject, interrupt)
     async with subject.open() as agent:
         with checking("returns", "the next attempt to return"):
             second = await agent.execute(killed.job | {"attempt": 2})
@@ -237,14 +236,21 @@ async def resume(subject: Subject) -> None:
         require("succeeds", not second.failure, "the next attempt to succeed", second.failure, likely=likely)
 
 
-async def _midway(agent: Agent, first: Attempt) -> Attempt:
-    """A new job, about half done. The first run may have been slow, so earlier moments are tried too."""
+async def _cut_short(subject: Subject, interrupt: Callable[[Agent, Attempt], Awaitable[None]]) -> Attempt:
+    """A new job that was interrupted about half way.
+
+    The first run may have been slow, or the interruption late, so earlier moments are tried too.
+    """
+    first = await working()
     for seconds in first.seconds / 2, first.seconds / 4, first.seconds / 8:
         if 2 * seconds >= SHORTEST_TO_INTERRUPT:
-            attempt = agent.begin(agent.new_job())
-            if not await attempt.ends_in(seconds):
-                return attempt
-    raise Skipped("inconclusive", "the sample job finishes before it can be interrupted")
+            async with subject.open() as agent:
+                attempt = agent.begin(agent.new_job())
+                if not await attempt.ends_in(seconds):
+                    await interrupt(agent, attempt)
+                    if (await attempt.wait()).failure:
+                        return attempt
+    raise Skipped("inconclusive", "the sample job finishes before an interruption takes effect")
 
 
 @scenario("adapter.secrets", catches="embedded-key")

@@ -37,7 +37,9 @@ async def heartbeat(bench: Bench) -> None:
             return lost() or 1000 * (looks[-1] - looks[0]) > 3 * SHORT_LEASE_MS
 
         await within(3 * SHORT_LEASE_MS, over)
-        if lost() and _kit_was_late(looks, stage.gateway.seen("job/heartbeat")):
+        if lost() and _kit_was_late(
+            looks, stage.gateway.seen("job/lease"), stage.gateway.seen("job/heartbeat")
+        ):
             raise Skipped("inconclusive", "this machine is so busy that the kit answered heartbeats too late")
         require(
             "lease-kept",
@@ -50,9 +52,16 @@ async def heartbeat(bench: Bench) -> None:
         await stage.completes_at_first_attempt(job)
 
 
-def _kit_was_late(looks: list[float], heartbeats: list[Call]) -> bool:
-    stalled = any(1000 * (later - earlier) > SHORT_LEASE_MS / 2 for earlier, later in pairwise(looks))
-    return stalled or sum(1000 * (call.answered_at - call.at) > HEARTBEAT_MS for call in heartbeats) > 1
+def _kit_was_late(looks: list[float], leases: list[Call], heartbeats: list[Call]) -> bool:
+    """The connector's clock also runs while a request waits to be read, so half its patience is late."""
+
+    def slowest_ms(calls: list[Call]) -> float:
+        return 1000 * max(((call.answered_at or looks[-1]) - call.at for call in calls), default=0)
+
+    stall_ms = 1000 * max((later - earlier for earlier, later in pairwise(looks)), default=0)
+    if heartbeats and stall_ms + slowest_ms(heartbeats) > HEARTBEAT_MS / 2:
+        return True
+    return stall_ms + slowest_ms(leases) > SHORT_LEASE_MS / 2
 
 
 @scenario("connector.cancel", covers="C14", catches="ignore-cancel kill-parent-only")
