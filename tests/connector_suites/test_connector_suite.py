@@ -29,7 +29,7 @@ def test_our_connector_passes_whatever_the_caller_has_configured(tmp_path):
         "CONNECTOR_CONCURRENCY": "none",
     }
     # A relative command, under a shell that stays as its parent.
-    done = check("./start; exit $?", "--jobs", "32", env=inherited, cwd=tmp_path)
+    done = check("./start; exit $?", env=inherited, cwd=tmp_path)
     assert (done.code, len(done.having("passed"))) == (0, 20), done.stderr
     assert "outlived" not in done.stderr
     assert key not in done.stdout + done.stderr
