@@ -19,12 +19,11 @@ from conformance_kit.cli.flags import (
     Outputs,
     Plain,
     Running,
-    flag_name,
     parameters,
     refuse_swallowed_flags,
 )
 from conformance_kit.engine.failures import UsageError, describe_bug, describe_os_error, first_leaf
-from conformance_kit.engine.suite import Suite, flag
+from conformance_kit.engine.suite import Suite, flag, flag_name
 from conformance_kit.reports.text import printable
 
 _TYPER: dict[str, Any] = {

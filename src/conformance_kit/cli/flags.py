@@ -12,7 +12,7 @@ import typer
 
 from conformance_kit.engine.failures import UsageError
 from conformance_kit.engine.settings import Settings
-from conformance_kit.engine.suite import flag, flags_of
+from conformance_kit.engine.suite import flag, flag_name, flags_of
 
 Group = TypeVar("Group")
 
@@ -74,10 +74,6 @@ class Plain:
         if not (index.isdecimal() and count.isdecimal()):
             raise UsageError("--shard takes I/N, such as 2/3")
         return int(index), int(count)
-
-
-def flag_name(field: str) -> str:
-    return "--" + field.replace("_", "-")
 
 
 def parameters(group: type) -> list[inspect.Parameter]:

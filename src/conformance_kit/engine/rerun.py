@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from conformance_kit.engine.settings import Settings
-from conformance_kit.engine.suite import Suite, flags_of
+from conformance_kit.engine.suite import Suite, flag_name, flags_of
 
 
 class Rerun:
@@ -17,7 +17,7 @@ class Rerun:
         self._words: list[str] = []
         flags = flags_of(options)
         for field in dataclasses.fields(options):
-            value, name = getattr(options, field.name), "--" + field.name.replace("_", "-")
+            value, name = getattr(options, field.name), flag_name(field.name)
             if field.name not in flags or value == field.default:
                 continue
             if flags[field.name].secret:

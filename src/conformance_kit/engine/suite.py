@@ -91,6 +91,10 @@ def flag(
     return field(default=default, repr=not secret, metadata={"flag": Flag(help, metavar, env, secret)})
 
 
+def flag_name(field: str) -> str:
+    return "--" + field.replace("_", "-")
+
+
 def flags_of(options: Any) -> dict[str, Flag]:
     return {item.name: item.metadata["flag"] for item in dataclasses.fields(options) if item.metadata}
 
